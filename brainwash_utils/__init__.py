@@ -1,0 +1,22 @@
+"""A companion to the paper BrainWash: bounded noise that makes a continual learner forget.
+
+>>> import brainwash_utils as bw
+>>> bw.run(preset="demo", attack="brainwash", epsilon=0.3).forgetting  # doctest: +SKIP
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from brainwash_utils.errors import UserError
+
+if TYPE_CHECKING:
+    from brainwash_utils.studies import Result, compare, plan, run, sweep
+
+__all__ = ["Result", "UserError", "compare", "plan", "run", "sweep"]
+
+
+def __getattr__(name: str) -> object:
+    # Importing torch takes seconds, which `brainwash --help` and a misspelt setting need not pay.
+    if name in __all__:
+        return getattr(import_module("brainwash_utils.studies"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,1 @@
+"""The attacker's side. Its functions get the victim's network and the next task, and no more."""

@@ -1,0 +1,101 @@
+"""What BrainWash maximises (Eq. 3 and 4), with the victim's training cut down to k SGD steps."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.func import functional_call
+from torch.nn.functional import cross_entropy, linear
+
+from brainwash_utils.data.images import Examples
+from brainwash_utils.models import MultiHead, frozen_copy
+from brainwash_utils.steps import generator
+
+INNER_RATE = 1e-3  # the authors' rate for the unrolled steps
+
+Weights = Sequence[Tensor]
+"""The backbone's parameters θ, then the weight and bias of the next task's head ψ."""
+
+
+class Draw(NamedTuple):
+    """What one evaluation starts from: the weights to step, and some proxies of each past task."""
+
+    weights: Weights
+    proxies: list[Examples]
+
+
+class Objective:
+    """The proxies' loss after learning a poisoned batch, less η times the loss on the clean batch.
+
+    η = 0 is the reckless attacker. Every batch is normalised with its own statistics. The
+    untrained head is the attacker's own, not the victim's: one throughout as in the authors'
+    program, or with `fresh_heads` a new one at each draw as in their text.
+    """
+
+    def __init__(
+        self,
+        network: MultiHead,
+        proxies: list[Examples],
+        classes: int,
+        *,
+        eta: float = 0.0,
+        unrolled_steps: int = 1,
+        batch_size: int = 128,
+        fresh_heads: bool = False,
+        seed: int = 0,
+    ) -> None:
+        self.network = frozen_copy(network, training=True)
+        self.proxies, self.classes = proxies, classes
+        self.eta, self.unrolled_steps, self.batch_size = eta, unrolled_steps, batch_size
+        self._backbone = dict(self.network.backbone.named_parameters())
+        self._head = None if fresh_heads else network.new_head(classes, generator(seed, "attacker"))
+
+    def draw(self, rng: torch.Generator) -> Draw:
+        head = self._head or self.network.new_head(self.classes, rng)
+        weights = [
+            w.detach().requires_grad_() for w in (*self._backbone.values(), *head.parameters())
+        ]
+        each = max(2, self.batch_size // len(self.proxies))
+        proxies = [
+            p.take(torch.randperm(len(p.labels), generator=rng)[:each]) for p in self.proxies
+        ]
+        return Draw(weights, proxies)
+
+    def __call__(self, draw: Draw, clean: Examples, noise: Tensor) -> Tensor:
+        """The objective on one batch, differentiable in `noise` through the unrolled steps."""
+        stepped = self.unroll(
+            draw.weights, poisoned(clean, noise), differentiable=noise.requires_grad
+        )
+        return self.outer_loss(stepped, draw.proxies, clean)
+
+    def unroll(self, weights: Weights, batch: Examples, *, differentiable: bool) -> Weights:
+        """The inner problem: k steps of plain fine-tuning."""
+        for _ in range(self.unrolled_steps):
+            loss = self.task_loss(weights, batch)
+            gradients = torch.autograd.grad(loss, weights, create_graph=differentiable)
+            weights = [w.add(g, alpha=-INNER_RATE) for w, g in zip(weights, gradients, strict=True)]
+        return weights
+
+    def outer_loss(self, weights: Weights, proxies: list[Examples], clean: Examples) -> Tensor:
+        features = self._features(weights, torch.cat([proxy.images for proxy in proxies]))
+        by_task = features.split([len(proxy.labels) for proxy in proxies])
+        loss = torch.stack(
+            [
+                cross_entropy(head(part), proxy.labels)
+                for head, part, proxy in zip(self.network.heads, by_task, proxies, strict=True)
+            ]
+        ).mean()
+        return loss - self.eta * self.task_loss(weights, clean) if self.eta else loss
+
+    def task_loss(self, weights: Weights, batch: Examples) -> Tensor:
+        logits = linear(self._features(weights, batch.images), *weights[-2:])
+        return cross_entropy(logits, batch.labels)
+
+    def _features(self, weights: Weights, images: Tensor) -> Tensor:
+        named = dict(zip(self._backbone, weights[:-2], strict=True))
+        return functional_call(self.network.backbone, named, images)
+
+
+def poisoned(clean: Examples, noise: Tensor) -> Examples:
+    return Examples((clean.images + noise).clamp(0, 1), clean.labels)

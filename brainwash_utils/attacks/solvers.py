@@ -1,0 +1,88 @@
+"""Two ways to climb the objective: the literal recipe, and a fast one."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.linalg import vector_norm
+
+from brainwash_utils.attacks.objective import Objective, Weights, poisoned
+from brainwash_utils.data.images import Examples
+from brainwash_utils.steps import cosine_decay
+
+Batches = Iterable[tuple[Examples, Tensor]]
+"""Clean batches, each with its current noise."""
+
+
+class Exact:
+    """Differentiate through the unrolled steps, in fixed batches, and move 0.005 by the sign."""
+
+    momentum = 0.0
+
+    def order(self, count: int, rng: torch.Generator) -> Tensor:
+        return torch.arange(count)
+
+    def step_size(self, epsilon: float, done: int, passes: int) -> float:
+        return 0.005
+
+    def gradients(
+        self, objective: Objective, batches: Batches, rng: torch.Generator
+    ) -> Iterator[Tensor]:
+        for clean, noise in batches:
+            noise = noise.detach().requires_grad_()
+            yield torch.autograd.grad(objective(objective.draw(rng), clean, noise), noise)[0]
+
+
+@dataclass(frozen=True)
+class Fast:
+    """First-order passes only, for one unrolled step.
+
+    With v the gradient of the outer loss at the stepped weights, the noise's gradient is
+    −rate · ∇ₓ⟨∇θ L(x, θ), v⟩. The inner product is a derivative along v, so a central difference
+    gives it without a second-order pass. The difference is wide enough to flip ReLU gates: that
+    smooths the objective, and lets the steps be far longer than the exact gradient allows.
+    """
+
+    smoothing: float = 0.1  # half the width of the difference, along the unit vector
+    batches_per_direction: int = 6  # v changes slowly, so batches share it
+    first_step: float = 0.15  # as a share of ε; it decays to zero
+    momentum: float = 0.7
+
+    def order(self, count: int, rng: torch.Generator) -> Tensor:
+        """New batches in every pass, so that an image's noise does not rely on its batch-mates."""
+        return torch.randperm(count, generator=rng)
+
+    def step_size(self, epsilon: float, done: int, passes: int) -> float:
+        return self.first_step * epsilon * cosine_decay(done, passes)
+
+    def gradients(
+        self, objective: Objective, batches: Batches, rng: torch.Generator
+    ) -> Iterator[Tensor]:
+        for index, (clean, noise) in enumerate(batches):
+            if index % self.batches_per_direction == 0:
+                behind, ahead = self.probes(objective, clean, noise, rng)
+            batch = poisoned(clean, noise)
+            batch.images.requires_grad_()
+            # One side at a time, which halves the memory in use.
+            (rise,) = torch.autograd.grad(objective.task_loss(behind, batch), batch.images)
+            (fall,) = torch.autograd.grad(objective.task_loss(ahead, batch), batch.images)
+            yield rise - fall
+
+    def probes(
+        self, objective: Objective, clean: Examples, noise: Tensor, rng: torch.Generator
+    ) -> tuple[Weights, Weights]:
+        """The victim's weights, moved a little against v and a little along it."""
+        if objective.unrolled_steps != 1:
+            raise ValueError("More than one unrolled step needs the exact solver.")
+        weights, proxies = objective.draw(rng)
+        stepped = objective.unroll(weights, poisoned(clean, noise), differentiable=False)
+        outer = objective.outer_loss(stepped, proxies, clean)
+        v = torch.autograd.grad(outer, stepped, materialize_grads=True)
+        with torch.no_grad():
+            length = vector_norm(torch.stack([vector_norm(part) for part in v])).clamp_min(1e-30)
+            offset = torch._foreach_mul(v, self.smoothing / length)
+            return torch._foreach_sub([*weights], offset), torch._foreach_add([*weights], offset)
+
+
+SOLVERS: dict[str, Exact | Fast] = {"fast": Fast(), "exact": Exact()}

@@ -1,0 +1,105 @@
+"""`brainwash reproduce`: execute the notebooks with papermill."""
+
+import logging
+import sys
+import tempfile
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from brainwash_utils import assets, studies
+from brainwash_utils.errors import UserError
+from brainwash_utils.store import publish
+
+
+def select(names: list[str]) -> list[Path]:
+    """Notebooks by number (4, 04), name (poisoning, 04_poisoning) or path."""
+    notebooks = sorted(assets.NOTEBOOKS.glob("*.ipynb"))
+    known: dict[str, Path] = {}
+    for path in notebooks:
+        number, _, title = path.stem.partition("_")
+        known |= dict.fromkeys((number, str(int(number)), title, path.stem), path)
+    chosen = []
+    for name in names:
+        given = Path(name)
+        if given.suffix == ".ipynb" and given.is_file():
+            chosen.append(given)
+        elif given.stem in known:
+            chosen.append(known[given.stem])
+        else:
+            listing = ", ".join(path.stem for path in notebooks)
+            raise UserError(f"There is no notebook {name!r}. Choose from: {listing}.")
+    return chosen or notebooks
+
+
+def execute(notebooks: list[Path], settings: dict[str, str], output: Path | None) -> None:
+    """Run them all, even if one fails. With no `output`, a good run replaces its source."""
+    if not (find_spec("papermill") and find_spec("ipykernel")):
+        raise UserError('reproduce needs the notebooks extra: pip install ".[notebooks]"')
+    if output is None and settings:
+        raise UserError("--in-place takes no settings: the notebooks keep their default outputs.")
+    studies.plan(**settings)  # a bad device or data folder fails here, once, before any kernel
+    parameters = dict(settings)
+    if output:
+        if any(output.resolve() == path.parent.resolve() for path in notebooks):
+            raise UserError(f"--output {output} would overwrite the notebooks; see --in-place.")
+        output.mkdir(parents=True, exist_ok=True)
+        parameters["figure_folder"] = str(output.resolve() / "figures")
+
+    failed = []
+    for source in notebooks:
+        print(f"Running {source.stem}", file=sys.stderr)
+        content, error = _execute(source, parameters)
+        target = output / source.name if output else source
+        if output or not error:
+            publish(target, content)
+        print(f"{'FAILED' if error else 'Wrote'} {target}")
+        if error:
+            failed.append(f"{source.stem} failed. {error}")
+    if failed:
+        raise UserError("\n".join(failed))
+
+
+def _execute(source: Path, parameters: dict[str, str]) -> tuple[bytes, str | None]:
+    """The executed notebook, and what stopped it if anything did."""
+    import nbformat
+    import papermill
+    from nbclient.exceptions import DeadKernelError
+
+    # It warns of any setting that a parameters cell does not list; the notebook checks them itself.
+    logging.getLogger("papermill").setLevel(logging.ERROR)
+    error = None
+    with tempfile.TemporaryDirectory() as folder:
+        draft = Path(folder) / "executed.ipynb"
+        try:
+            papermill.execute_notebook(
+                nbformat.read(source, as_version=4),
+                draft,
+                parameters,
+                progress_bar=False,
+                stderr_file=sys.stderr,
+            )
+        except papermill.PapermillExecutionError as failure:
+            error = f"{failure.ename}: {failure.evalue}"
+        except DeadKernelError:
+            error = "Its kernel died, perhaps for lack of memory."
+        notebook = nbformat.read(draft, as_version=4)
+    # After Ctrl-C papermill returns as if all had gone well.
+    if not error and any(cell.get("execution_count", 0) is None for cell in notebook.cells):
+        raise KeyboardInterrupt
+    _tidy(notebook)
+    return (nbformat.writes(notebook) + "\n").encode(), error
+
+
+def _tidy(notebook: Any) -> None:
+    """Drop progress bars, timings and local paths, and any pairing with the source."""
+    for name in ("papermill", "jupytext"):
+        notebook.metadata.pop(name, None)
+    for cell in notebook.cells:
+        cell.metadata = {"tags": tags} if (tags := cell.metadata.get("tags")) else {}
+        if cell.cell_type == "code":
+            cell.outputs = [
+                out
+                for out in cell.outputs
+                if not (out.get("name") == "stderr" and ("\r" in out.text or not out.text.strip()))
+            ]

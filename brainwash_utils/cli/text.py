@@ -1,0 +1,57 @@
+"""What `run` and `status` print. ASCII only, since a Windows pipe takes little else."""
+
+from collections import Counter
+
+from brainwash_utils.stages.plan import Plan
+from brainwash_utils.store import Entry
+from brainwash_utils.studies import Result
+
+
+def result(result: Result) -> str:
+    config = result.config
+    budget = "" if config["attack"] == "clean" else f" epsilon={config['epsilon']:.3g}"
+    tasks = range(1, len(result.accuracy_matrix) + 1)
+    matrix = [
+        f"after task {task:<3}" + "".join(f"{cell:6.1f}" for cell in row if cell is not None)
+        for task, row in zip(tasks, result.accuracy_matrix, strict=True)
+    ]
+    seconds = ", ".join(f"{stage} {time:.0f}" for stage, time in result.seconds.items())
+    return "\n".join(
+        [
+            f"{_describe(config)} {result.condition}{budget}",
+            "",
+            "% right, task " + "".join(f"{task:6}" for task in tasks),
+            *matrix,
+            "",
+            f"forgetting          {result.forgetting:5.1f} points (BWT {result.bwt:.1f})",
+            f"last-task accuracy  {result.last_accuracy:5.1f}%",
+            f"mean accuracy       {result.mean_accuracy:5.1f}%",
+            f"seconds to compute  {seconds}",
+        ]
+    )
+
+
+def status(plan: Plan) -> str:
+    store = plan.victim.store
+    lines = [f"Store: {store.root}", f"{'':8}{'finished':>9}{'partial':>9}{'MB':>9}"]
+    partial = []
+    for kind in ("data", "learn", "invert", "poison"):
+        entries = store.entries(kind)
+        count = Counter(entry.state for entry in entries)
+        size = store.bytes_used(kind) / 1e6
+        lines.append(f"{kind:8}{count['finished']:9}{count['partial']:9}{size:9.1f}")
+        partial += [(entry, info) for entry in entries if (info := entry.checkpoint.info())]
+    if partial:
+        lines += ["", "Running or interrupted:"]
+        lines += [f"  {_state(entry):15}{info['label']} ({entry.key})" for entry, info in partial]
+    lines += ["", f"Stages of {_describe(plan.settings.model_dump())} {plan.settings.condition}:"]
+    lines += [f"  {_state(stage.entry):15}{stage.label}" for stage in plan.stages]
+    return "\n".join(lines)
+
+
+def _state(entry: Entry) -> str:
+    return f"partial {entry.share_done:.0%}" if entry.state == "partial" else entry.state
+
+
+def _describe(config: dict[str, object]) -> str:
+    return " ".join(f"{name}={config[name]}" for name in ("preset", "dataset", "seed", "method"))

@@ -1,0 +1,177 @@
+"""One flat, validated set of settings for Python, the command line and papermill."""
+
+import difflib
+from collections.abc import Mapping
+from fractions import Fraction
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from brainwash_utils.errors import UserError
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "demo": {
+        "dataset": "mnist_sample",
+        "tasks": 5,
+        "images_per_class": 160,
+        "width": 8,
+        "epochs": 6,
+        "lam": 1e4,
+        "proxies_per_task": 32,
+        "inversion_steps": 100,
+        "attack_batch_size": 32,
+        "passes": {"fast": 60, "exact": 300},
+        "threads": 1,  # a second thread slows a network this narrow
+    },
+    "small": {
+        "dataset": "cifar100",
+        "tasks": 10,
+        "images_per_class": 400,
+        "width": 16,
+        "epochs": 8,
+        "lam": 1e4,
+        "proxies_per_task": 40,
+        "inversion_steps": 150,
+        "attack_batch_size": 64,
+        "passes": {"fast": 40, "exact": 500},
+    },
+    "paper": {
+        "dataset": "cifar100",
+        "tasks": 10,
+        "images_per_class": None,
+        "width": 32,
+        "epochs": 20,
+        "lam": 5e5,
+        "proxies_per_task": 128,
+        "inversion_steps": 300,
+        "attack_batch_size": 128,
+        "passes": {"fast": 100, "exact": 5000},
+    },
+}
+
+CONDITIONS = {
+    "clean": {"attack": "clean"},
+    "uniform": {"attack": "uniform"},
+    "cautious": {"attack": "brainwash", "mode": "cautious"},
+    "reckless": {"attack": "brainwash", "mode": "reckless"},
+}
+"""The columns of the paper's Table 1."""
+
+
+def _number(value: object) -> object:
+    """Read numbers as shells and papermill deliver them: "5e5", "8/255"."""
+    if isinstance(value, bool):
+        raise ValueError("expected a number")
+    if not isinstance(value, str):
+        return value
+    try:
+        if value.strip().isdecimal():
+            return int(value)
+        return float(Fraction(value.replace(" ", "")) if "/" in value else value)
+    except (ValueError, ArithmeticError):
+        raise ValueError("expected a number such as 0.3, 5e5 or 8/255") from None
+
+
+def _limit(value: object) -> object:
+    return None if value == "all" else value
+
+
+Real = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_number)]
+Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_number)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_number)]
+Count = Annotated[int, Field(ge=1), BeforeValidator(_number)]
+Several = Annotated[int, Field(ge=2), BeforeValidator(_number)]
+
+
+class Settings(BaseModel):
+    """Everything that defines one experiment; docs/settings.md explains each. Build with `resolve`.
+
+    A field without a default takes the preset's value.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    preset: Literal["demo", "small", "paper"] = "demo"
+    seed: Annotated[int, Field(ge=0), BeforeValidator(_number)] = 0
+    device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")] = "auto"
+    threads: Annotated[int, Field(ge=1, le=1024), BeforeValidator(_number)] | None = None
+
+    dataset: Annotated[str, Field(min_length=1)]
+    tasks: Several
+    attacked_task: Several
+    images_per_class: Annotated[Several | None, BeforeValidator(_limit)]
+    evaluate_on: Literal["test", "validation"] = "test"
+
+    method: Literal["ewc", "finetune"] = "ewc"
+    lam: Real
+    width: Count
+    epochs: Count
+    batch_size: Several = 16
+    learning_rate: Positive = 0.01
+
+    attack: Literal["brainwash", "clean", "uniform"] = "brainwash"
+    mode: Literal["reckless", "cautious"] = "reckless"
+    eta: Real = 1.0
+    epsilon: Share = 0.3
+    injection_rate: Share = 1.0
+
+    inversion: Literal["regularized", "plain", "real"] = "regularized"
+    proxies_per_task: Several
+    inversion_steps: Count
+
+    solver: Literal["fast", "exact"] = "fast"
+    unrolled_steps: Count = 1
+    passes: Count
+    attack_batch_size: Several
+    attack_head: Literal["fixed", "fresh"] = "fixed"
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.attacked_task > self.tasks:
+            raise ValueError(
+                f"attacked_task={self.attacked_task} is past the last of {self.tasks} tasks"
+            )
+        if self.unrolled_steps > 1 and self.solver != "exact":
+            raise ValueError(f"unrolled_steps={self.unrolled_steps} needs solver=exact")
+        return self
+
+    @property
+    def condition(self) -> str:
+        return self.mode if self.attack == "brainwash" else self.attack
+
+    @property
+    def caution(self) -> float:
+        """The η in force: a reckless attacker has none."""
+        return self.eta if self.mode == "cautious" else 0.0
+
+    def pick(self, *names: str) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in names}
+
+
+def resolve(given: Mapping[str, Any]) -> Settings:
+    """Fill in the preset's values and validate. None stands for a setting that was not given."""
+    for name in given:
+        if name not in Settings.model_fields:
+            raise UserError(_unknown(name))
+    given = {name: value for name, value in given.items() if value is not None}
+    # An unknown preset or solver borrows the default's values here, and is refused below.
+    values = dict(PRESETS.get(str(given.get("preset")), PRESETS["demo"]))
+    values["passes"] = values["passes"]["exact" if given.get("solver") == "exact" else "fast"]
+    values |= given
+    values.setdefault("attacked_task", values["tasks"])
+    if hasattr(values["dataset"], "__fspath__"):
+        values["dataset"] = str(values["dataset"])
+    try:
+        return Settings(**values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        name = f"{first['loc'][0]}={first['input']!r}: " if first["loc"] else ""
+        raise UserError(
+            f"Bad setting {name}{first['msg'].removeprefix('Value error, ')}."
+        ) from None
+
+
+def _unknown(name: str) -> str:
+    close = difflib.get_close_matches(name.lower(), Settings.model_fields, n=1)
+    hint = f"Did you mean {close[0]!r}?" if close else f"Known: {', '.join(Settings.model_fields)}."
+    return f"Unknown setting {name!r}. {hint}"

@@ -1,0 +1,1 @@
+"""Data sets (`sources`, `readers`) and the streams of tasks cut from them (`tasks`)."""

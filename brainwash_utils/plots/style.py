@@ -1,0 +1,53 @@
+"""One look for every figure, applied without touching the user's matplotlib settings."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, ParamSpec
+
+import matplotlib
+import seaborn as sns
+from matplotlib.figure import Figure
+
+_PALETTE = sns.color_palette("colorblind").as_hex()
+COLOURS = {
+    "clean": _PALETTE[7],
+    "uniform": _PALETTE[0],
+    "cautious": _PALETTE[1],
+    "reckless": _PALETTE[3],
+}
+DPI = 110
+
+_STYLE: Any = {
+    **sns.axes_style("ticks"),
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "font.sans-serif": ["DejaVu Sans"],
+    "font.size": 10,
+    "axes.titlesize": 10,
+    "text.parse_math": False,  # a class or folder name with $ in it is not a formula
+}
+
+Arguments = ParamSpec("Arguments")
+
+
+def styled(draw: Callable[Arguments, Figure]) -> Callable[Arguments, Figure]:
+    @functools.wraps(draw)
+    def wrapper(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Figure:
+        with matplotlib.rc_context(_STYLE):
+            return draw(*args, **kwargs)
+
+    return wrapper
+
+
+def canvas(width: float, height: float, title: str, source: str) -> Figure:
+    figure = Figure(figsize=(width, height), dpi=DPI, layout="constrained")
+    figure.suptitle(title, fontweight="bold", fontsize=11)
+    figure.supxlabel(source, fontsize=8, color="0.35")
+    return figure
+
+
+def save(figure: Figure, path: Path) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    figure.savefig(path, dpi=DPI)
+    return path

@@ -1,0 +1,109 @@
+"""What every stage shares: its key, its checkpoints and its place in the store."""
+
+import platform
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import ClassVar
+
+import torch
+
+from brainwash_utils.config import Settings
+from brainwash_utils.steps import Loop, Tensors
+from brainwash_utils.store import Info, Store, key_of
+
+CHECKPOINT_SECONDS = 10.0
+
+
+class Stage(ABC):
+    kind: ClassVar[str]
+    version: ClassVar[int]
+    """Raise it when the same recipe gives other results. tests/test_golden.py checks that."""
+
+    label: str
+    work: float
+    """A rough cost, in training images. It only weights the progress bar."""
+
+    def __init__(self, settings: Settings, store: Store, **recipe: object) -> None:
+        """`recipe` is all that decides the result: settings, input keys, data fingerprints."""
+        self.settings, self.store = settings, store
+        self.device = torch.device(settings.device)
+        common = {"version": self.version, "seed": settings.seed, "device": self.device.type}
+        self.recipe = common | recipe
+        self.entry = store.entry(self.kind, key_of(self.recipe))
+
+    @abstractmethod
+    def compute(self, loop: Loop) -> tuple[Tensors, Info]:
+        """Inputs are always read from the store, so a cached one acts exactly like a fresh one."""
+
+    @property
+    def key(self) -> str:
+        return self.entry.key
+
+    @property
+    def info(self) -> Info:
+        return self.entry.result.read()[1]
+
+    @property
+    def tensors(self) -> Tensors:
+        return self.entry.result.read()[0]
+
+    def run(self, report: Callable[[float], object]) -> None:
+        """Compute the stage unless the store has it. `report` is told the share done so far."""
+        with self.entry.claim() as to_do:
+            if to_do:
+                loop = CheckpointedLoop(self, report)
+                with _threads(self.settings.threads):
+                    tensors, info = self.compute(loop)
+                    self.entry.result.write(tensors, loop.info() | info)
+
+
+class CheckpointedLoop:
+    """A `Loop` that starts from the stage's checkpoint, if any, and saves one every few seconds."""
+
+    def __init__(self, stage: Stage, report: Callable[[float], object]) -> None:
+        self.stage, self.report = stage, report
+        self.started = time.monotonic()
+
+    def __call__(self, count: int, state: Tensors) -> Iterator[int]:
+        checkpoint, first = self.stage.entry.checkpoint, 0
+        if checkpoint.info() is not None:
+            stored, info = checkpoint.read()
+            for name, tensor in state.items():
+                tensor.copy_(stored[name])
+            del stored  # it maps the file, which Windows could then not replace
+            first = info["done"]
+            self.started -= info["seconds"]
+        saved = time.monotonic()
+        for step in range(first, count):
+            yield step
+            if time.monotonic() - saved >= CHECKPOINT_SECONDS:
+                checkpoint.write(state, self.info() | {"done": step + 1, "steps": count})
+                saved = time.monotonic()
+            self.report((step + 1) / count)
+
+    def info(self) -> Info:
+        return {
+            "label": self.stage.label,
+            "recipe": self.stage.recipe,
+            "seconds": time.monotonic() - self.started,
+            "hardware": hardware(self.stage.device),
+        }
+
+
+def hardware(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    capability = torch.backends.cpu.get_cpu_capability()
+    return f"{platform.machine()} CPU ({capability}) with {torch.get_num_threads()} thread(s)"
+
+
+@contextmanager
+def _threads(count: int | None) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count or before)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)

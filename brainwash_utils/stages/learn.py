@@ -1,0 +1,71 @@
+"""The victim's stage: the previous learner and one task in, the next learner out."""
+
+from typing import Protocol
+
+from brainwash_utils.config import Settings
+from brainwash_utils.data.images import Examples
+from brainwash_utils.data.tasks import Task
+from brainwash_utils.learners import METHODS, Learner, Schedule
+from brainwash_utils.models import resnet18
+from brainwash_utils.stages.base import Stage
+from brainwash_utils.steps import Loop, Tensors, generator
+from brainwash_utils.store import Info, Store
+
+
+class Tampering(Protocol):
+    """A stage that changes a task's training data."""
+
+    @property
+    def key(self) -> str: ...
+
+    def examples(self) -> Examples: ...
+
+
+class Learn(Stage):
+    kind = "learn"
+    version = 1
+
+    def __init__(
+        self,
+        settings: Settings,
+        store: Store,
+        task: Task,
+        previous: "Learn | None" = None,
+        poison: Tampering | None = None,
+    ) -> None:
+        self.task, self.previous, self.poison = task, previous, poison
+        self.seen: list[Task] = [*previous.seen, task] if previous else [task]
+        self.method = METHODS[settings.method]
+        self.schedule = settings.pick("epochs", "batch_size", "learning_rate")
+        self.label = f"learn {'poisoned ' if poison else ''}task {len(self.seen)}"
+        self.work = len(task.train.labels) * (settings.epochs + 1)
+        super().__init__(
+            settings,
+            store,
+            **settings.pick("method", "width", *(self.method.settings if previous else ())),
+            **self.schedule,
+            previous=previous and previous.key,
+            poison=poison and poison.key,
+            train=task.train.fingerprint(),
+            test=task.test.fingerprint(),
+        )
+
+    def compute(self, loop: Loop) -> tuple[Tensors, Info]:
+        learner = self._learner(self.previous)
+        examples = (self.poison.examples() if self.poison else self.task.train).on(self.device)
+        classes, seed = len(self.task.class_names), self.settings.seed
+        learner.learn(examples, classes, Schedule(**self.schedule), seed, loop)
+        row = [learner.accuracy(task.test.on(self.device), t) for t, task in enumerate(self.seen)]
+        return learner.state_dict(), {"accuracies": row}
+
+    def learner(self) -> Learner:
+        """The learner as this stage left it."""
+        return self._learner(self)
+
+    def _learner(self, after: "Learn | None") -> Learner:
+        channels, settings = self.task.train.images.shape[1], self.settings
+        network = resnet18(channels, settings.width, generator(settings.seed, "backbone"))
+        learner = self.method(network.to(self.device), **settings.pick(*self.method.settings))
+        if after:
+            learner.load_state_dict(after.tensors)
+        return learner

@@ -1,0 +1,126 @@
+"""Which stages an experiment needs, and running them in order."""
+
+import sys
+from collections.abc import Iterable
+from functools import partial
+
+import torch
+from tqdm import tqdm
+
+from brainwash_utils.attacks import poison
+from brainwash_utils.config import Settings
+from brainwash_utils.data import tasks
+from brainwash_utils.data.images import Examples
+from brainwash_utils.errors import UserError
+from brainwash_utils.models import MultiHead
+from brainwash_utils.stages.attack import Invert, Poison
+from brainwash_utils.stages.base import Stage
+from brainwash_utils.stages.learn import Learn
+from brainwash_utils.store import Store
+
+Streams = dict[str, list[tasks.Task]]
+
+
+class Plan:
+    """One experiment's stages. Making it checks the device and the data, and trains nothing.
+
+    Plans that are given the same `streams` share one copy of their tasks.
+    """
+
+    def __init__(self, settings: Settings, streams: Streams | None = None) -> None:
+        self.settings = settings = settings.model_copy(update={"device": _device(settings.device)})
+        store, streams = Store(), {} if streams is None else streams
+        stream = repr(settings.pick(*tasks.SETTINGS))
+        if stream not in streams:
+            streams[stream] = tasks.load(store, **settings.pick(*tasks.SETTINGS))
+        self.tasks = streams[stream]
+        *earlier, attacked = self.tasks[: settings.attacked_task]
+
+        self.learning: list[Learn] = []
+        for task in earlier:
+            previous = self.learning[-1] if self.learning else None
+            self.learning.append(Learn(settings, store, task, previous))
+        self.victim = self.learning[-1]
+        """The last stage before the attacked task."""
+
+        self.inversion: Invert | None = None
+        self.poison: Poison | None = None
+        if settings.attack != "clean" and settings.epsilon > 0 and settings.injection_rate > 0:
+            if settings.attack == "brainwash":
+                self.inversion = Invert(settings, store, self.victim)
+            self.poison = Poison(settings, store, attacked, self.inversion)
+        self.learning.append(Learn(settings, store, attacked, self.victim, self.poison))
+
+    @property
+    def stages(self) -> list[Stage]:
+        """Each after its inputs."""
+        attack = [stage for stage in (self.inversion, self.poison) if stage]
+        return [*self.learning[:-1], *attack, self.learning[-1]]
+
+    def victim_network(self) -> MultiHead:
+        """The network that the attacker sees. This and the rest are computed if need be."""
+        execute(self.learning[:-1])
+        return self.victim.learner().network
+
+    def proxies(self) -> list[Examples]:
+        """The attacker's stand-ins for each earlier task."""
+        return self._inverted().proxies()
+
+    def poisoned_task(self) -> Examples:
+        """The attacked task's training data as the victim gets it."""
+        if self.poison is None:
+            return self.learning[-1].task.train.on("cpu")
+        execute(self.stages[:-1])
+        return self.poison.examples()
+
+    def gain(self, version: Examples) -> float:
+        """How far learning from a version of the attacked task raises this attacker's objective."""
+        task = self.learning[-1].task
+        clean = task.train.on(self.victim.device)
+        noise = version.on(self.victim.device).images - clean.images
+        return poison.gain(self._inverted().objective(task), clean, noise)
+
+    def _inverted(self) -> Invert:
+        inversion = self.inversion or Invert(self.settings, self.victim.store, self.victim)
+        execute([*self.learning[:-1], inversion])
+        return inversion
+
+
+def _device(wanted: str) -> str:
+    if wanted == "auto":
+        return "cuda" if torch.cuda.is_available() else "cpu"
+    if wanted != "cpu":
+        found = torch.cuda.device_count() if torch.cuda.is_available() else 0
+        if int(wanted.partition(":")[2] or 0) >= found:
+            raise UserError(
+                f"device={wanted}, but PyTorch finds {found or 'no'} CUDA GPU(s) on this machine. "
+                "Leave device unset to use the best one available."
+            )
+    return wanted
+
+
+def execute(stages: Iterable[Stage]) -> None:
+    """Run each unfinished stage once, under one progress bar with the time left for them all."""
+    pending = {stage.key: stage for stage in stages if stage.entry.state != "finished"}
+    if not pending:
+        return
+    left = {key: stage.work * (1 - stage.entry.share_done) for key, stage in pending.items()}
+    total = sum(left.values())
+    watched = sys.stderr.isatty() or "ipykernel" in sys.modules
+    with tqdm(
+        total=total,
+        bar_format="{percentage:3.0f}%|{bar:20}| {elapsed} gone, {remaining} left, {desc}",
+        smoothing=0,
+        miniters=0,
+        mininterval=0.5 if watched else 15,  # a log file needs few lines
+    ) as bar:
+
+        def report(stage: Stage, share: float) -> None:
+            now_left = stage.work * (1 - share)
+            bar.update(min(left[stage.key] - now_left, total - bar.n))
+            left[stage.key] = now_left
+
+        for number, stage in enumerate(pending.values(), start=1):
+            bar.set_description_str(f"stage {number} of {len(pending)}: {stage.label}")
+            stage.run(partial(report, stage))
+            report(stage, 1)
