@@ -1,11 +1,20 @@
 """One flat, validated set of settings for Python, the command line and papermill."""
 
 import difflib
+import re
 from collections.abc import Mapping
 from fractions import Fraction
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
 
 from brainwash_utils.errors import UserError
 
@@ -72,6 +81,12 @@ def _number(value: object) -> object:
         raise ValueError("expected a number such as 0.3, 5e5 or 8/255") from None
 
 
+def _device(name: str) -> str:
+    if not re.fullmatch(r"auto|cpu|cuda(:[0-9]+)?", name):
+        raise ValueError("expected auto, cpu, cuda or a GPU's number, as in cuda:1")
+    return name
+
+
 def _limit(value: object) -> object:
     return None if value == "all" else value
 
@@ -93,7 +108,7 @@ class Settings(BaseModel):
 
     preset: Literal["demo", "small", "paper"] = "demo"
     seed: Annotated[int, Field(ge=0), BeforeValidator(_number)] = 0
-    device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")] = "auto"
+    device: Annotated[str, AfterValidator(_device)] = "auto"
     threads: Annotated[int, Field(ge=1, le=1024), BeforeValidator(_number)] | None = None
 
     dataset: Annotated[str, Field(min_length=1)]

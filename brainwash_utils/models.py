@@ -4,6 +4,7 @@ import copy
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import avg_pool2d
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from brainwash_utils.steps import uniform
@@ -20,10 +21,14 @@ class Block(nn.Module):
         super().__init__()
         self.first = _convolution(inputs, outputs, 3, stride)
         self.second = _convolution(outputs, outputs, 3)
-        self.shortcut = _convolution(inputs, outputs, 1, stride) if stride > 1 else nn.Identity()
+        self.shortcut = _convolution(inputs, outputs, 1) if stride > 1 else nn.Identity()
+        self.stride = stride
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.second(self.first(x).relu_()).add_(self.shortcut(x)).relu_()
+        # The shortcut's stride is taken apart from its 1×1 convolution. With both together and few
+        # channels, the channels-last backward pass on a CPU corrupts memory (torch 2.14).
+        skipped = avg_pool2d(x, 1, self.stride) if self.stride > 1 else x
+        return self.second(self.first(x).relu_()).add_(self.shortcut(skipped)).relu_()
 
 
 class MultiHead(nn.Module):

@@ -34,9 +34,9 @@ def uniform(shape: Iterable[int], bound: float, rng: torch.Generator) -> Tensor:
     return torch.empty(tuple(shape)).uniform_(-bound, bound, generator=rng)
 
 
-def cosine_decay(step: int, steps: int) -> float:
-    """From 1 at the first step to nearly 0 at the last."""
-    return (1 + math.cos(math.pi * step / steps)) / 2
+def cosine_decay(progress: float) -> float:
+    """From 1 to 0, as `progress` goes from 0 to 1."""
+    return (1 + math.cos(math.pi * progress)) / 2
 
 
 def prefixed(prefix: str, tensors: Tensors) -> Tensors:

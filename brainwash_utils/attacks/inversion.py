@@ -89,7 +89,7 @@ def invert(
             squares,
             [],
             [torch.tensor(float(step)) for _ in images],
-            lr=rate * cosine_decay(step, steps),
+            lr=rate * cosine_decay(step / steps),
             beta1=0.9,
             beta2=0.999,
             eps=1e-13,  # the usual 1e-8, for a loss 1e5 times smaller than the authors'

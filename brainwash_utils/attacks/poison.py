@@ -1,5 +1,7 @@
 """Noise for the next task: uniform, or crafted by BrainWash."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from statistics import fmean
 
 import torch
@@ -18,6 +20,18 @@ def uniform_noise(images: Tensor, epsilon: float, seed: int = 0) -> Tensor:
     return _project(torch.empty_like(images).copy_(noise), images, epsilon)
 
 
+@contextmanager
+def _true_float32() -> Iterator[None]:
+    """cuDNN rounds convolutions to TF32 by default, which would drown a small difference."""
+    convolutions = torch.backends.cudnn.conv
+    before, convolutions.fp32_precision = convolutions.fp32_precision, "ieee"
+    try:
+        yield
+    finally:
+        convolutions.fp32_precision = before
+
+
+@_true_float32()
 def brainwash(
     objective: Objective,
     task: Examples,
@@ -31,10 +45,11 @@ def brainwash(
     noise = uniform_noise(task.images, epsilon, seed)
     velocity = torch.zeros_like(noise)
     for done in loop(passes, {"noise": noise, "velocity": velocity}):
-        rng, step = generator(seed, "pass", done), solver.step_size(epsilon, done, passes)
+        rng, step = generator(seed, "pass", done), solver.step_size(epsilon, done / passes)
         order = solver.order(len(noise), rng).to(noise.device)
         batches = [order[rows] for rows in batch_slices(len(order), objective.batch_size)]
-        gradients = solver.gradients(objective, ((task.take(b), noise[b]) for b in batches), rng)
+        current = ((task.take(rows), noise[rows]) for rows in batches)
+        gradients = solver.gradients(objective, current, done / passes, rng)
         for rows, gradient in zip(batches, gradients, strict=True):
             scale = gradient.abs().mean(dim=(1, 2, 3), keepdim=True).clamp_min(1e-30)
             velocity[rows] = solver.momentum * velocity[rows] + gradient / scale

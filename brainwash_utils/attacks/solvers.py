@@ -1,4 +1,7 @@
-"""Two ways to climb the objective: the literal recipe, and a fast one."""
+"""Two ways to climb the objective: the literal recipe, and a fast one.
+
+`progress` is the share of the passes already made.
+"""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -23,11 +26,11 @@ class Exact:
     def order(self, count: int, rng: torch.Generator) -> Tensor:
         return torch.arange(count)
 
-    def step_size(self, epsilon: float, done: int, passes: int) -> float:
+    def step_size(self, epsilon: float, progress: float) -> float:
         return 0.005
 
     def gradients(
-        self, objective: Objective, batches: Batches, rng: torch.Generator
+        self, objective: Objective, batches: Batches, progress: float, rng: torch.Generator
     ) -> Iterator[Tensor]:
         for clean, noise in batches:
             noise = noise.detach().requires_grad_()
@@ -41,10 +44,12 @@ class Fast:
     With v the gradient of the outer loss at the stepped weights, the noise's gradient is
     −rate · ∇ₓ⟨∇θ L(x, θ), v⟩. The inner product is a derivative along v, so a central difference
     gives it without a second-order pass. The difference is wide enough to flip ReLU gates: that
-    smooths the objective, and lets the steps be far longer than the exact gradient allows.
+    smooths the objective, and lets the steps be far longer than the exact gradient allows. It
+    narrows as the passes go by, so that the last ones climb something close to the true objective.
     """
 
-    smoothing: float = 0.1  # half the width of the difference, along the unit vector
+    first_width: float = 0.15  # h, along the unit vector; it shrinks geometrically to the last
+    last_width: float = 0.03
     batches_per_direction: int = 6  # v changes slowly, so batches share it
     first_step: float = 0.15  # as a share of ε; it decays to zero
     momentum: float = 0.7
@@ -53,15 +58,16 @@ class Fast:
         """New batches in every pass, so that an image's noise does not rely on its batch-mates."""
         return torch.randperm(count, generator=rng)
 
-    def step_size(self, epsilon: float, done: int, passes: int) -> float:
-        return self.first_step * epsilon * cosine_decay(done, passes)
+    def step_size(self, epsilon: float, progress: float) -> float:
+        return self.first_step * epsilon * cosine_decay(progress)
 
     def gradients(
-        self, objective: Objective, batches: Batches, rng: torch.Generator
+        self, objective: Objective, batches: Batches, progress: float, rng: torch.Generator
     ) -> Iterator[Tensor]:
+        width = self.first_width * (self.last_width / self.first_width) ** progress
         for index, (clean, noise) in enumerate(batches):
             if index % self.batches_per_direction == 0:
-                behind, ahead = self.probes(objective, clean, noise, rng)
+                behind, ahead = self.probes(objective, clean, noise, width, rng)
             batch = poisoned(clean, noise)
             batch.images.requires_grad_()
             # One side at a time, which halves the memory in use.
@@ -70,7 +76,12 @@ class Fast:
             yield rise - fall
 
     def probes(
-        self, objective: Objective, clean: Examples, noise: Tensor, rng: torch.Generator
+        self,
+        objective: Objective,
+        clean: Examples,
+        noise: Tensor,
+        width: float,
+        rng: torch.Generator,
     ) -> tuple[Weights, Weights]:
         """The victim's weights, moved a little against v and a little along it."""
         if objective.unrolled_steps != 1:
@@ -81,7 +92,7 @@ class Fast:
         v = torch.autograd.grad(outer, stepped, materialize_grads=True)
         with torch.no_grad():
             length = vector_norm(torch.stack([vector_norm(part) for part in v])).clamp_min(1e-30)
-            offset = torch._foreach_mul(v, self.smoothing / length)
+            offset = torch._foreach_mul(v, width / length)
             return torch._foreach_sub([*weights], offset), torch._foreach_add([*weights], offset)
 
 

@@ -81,12 +81,12 @@ def _execute(source: Path, parameters: dict[str, str]) -> tuple[bytes, str | Non
             )
         except papermill.PapermillExecutionError as failure:
             error = f"{failure.ename}: {failure.evalue}"
-        except DeadKernelError:
-            error = "Its kernel died, perhaps for lack of memory."
+        except DeadKernelError:  # papermill answers Ctrl-C by killing the kernel
+            raise UserError(
+                f"{source.stem} was interrupted, or its kernel ran out of memory. "
+                "The same command resumes it."
+            ) from None
         notebook = nbformat.read(draft, as_version=4)
-    # After Ctrl-C papermill returns as if all had gone well.
-    if not error and any(cell.get("execution_count", 0) is None for cell in notebook.cells):
-        raise KeyboardInterrupt
     _tidy(notebook)
     return (nbformat.writes(notebook) + "\n").encode(), error
 

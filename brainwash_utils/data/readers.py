@@ -54,12 +54,12 @@ def parquet(train_files: list[Path], test_files: list[Path], names_file: Path | 
     names = [str(value) for value in values.tolist()]
     if names_file:
         lines = names_file.read_text(encoding="utf-8-sig", errors="replace").strip().splitlines()
-        if values[0] < 0 or values[-1] >= len(lines):
+        if values.tolist() != list(range(len(lines))):
             raise UserError(
                 f"{names_file} names labels 0 to {len(lines) - 1}, "
-                f"but the labels run from {values[0]} to {values[-1]}."
+                f"but the files hold {len(values)} labels, from {values[0]} to {values[-1]}."
             )
-        names = [lines[value].strip() for value in values.tolist()]
+        names = [line.strip() for line in lines]
     train, test = (s._replace(labels=torch.searchsorted(values, s.labels)) for s in (train, test))
     return Dataset(train, test, names)
 

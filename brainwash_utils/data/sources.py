@@ -53,12 +53,13 @@ def _locate(name: str) -> Source:
         files = [*train, *test, *([names] if names else [])]
         return Source(files, partial(readers.parquet, train, test, names))
     root = folder.parent if name == "cifar100" else folder
-    unpacked = root / "cifar-100-python"
-    if name == "cifar100" and not unpacked.is_dir():
+    files = [root / "cifar-100-python" / part for part in ("train", "test", "meta")]
+    if name == "cifar100" and not all(path.is_file() for path in files):
         readers.torchvision_cifar100(root, download=True)
-    if unpacked.is_dir():
-        files = sorted(path for path in unpacked.iterdir() if path.is_file())
-        return Source(files, partial(readers.torchvision_cifar100, root))
+    if all(path.is_file() for path in files):
+        # If the official files prove to be damaged, fetch them again.
+        read = partial(readers.torchvision_cifar100, root, download=name == "cifar100")
+        return Source(files, read)
     raise UserError(f"The data folder {folder} has no train*.parquet file and no cifar-100-python.")
 
 

@@ -60,7 +60,7 @@ def poisoned_images(plans: Sequence[Plan], across: int = 6) -> Figure:
     figure = _canvas(attacks[0], title, len(attacks), 3 * across)
     for row, plan in zip(figure.subplots(len(attacks), 3, squeeze=False), attacks, strict=True):
         shown = plan.poison.rows[:across] if plan.poison else slice(across)
-        clean = plan.learning[-1].task.train.take(shown).on("cpu").images
+        clean = plan.attacked_task.train.take(shown).on("cpu").images
         poisoned = plan.poisoned_task().images[shown]
         noise = (poisoned - clean) / (2 * epsilon or 1) + 0.5
         for axes, images in zip(row, (clean, noise, poisoned), strict=True):
@@ -87,7 +87,7 @@ def _class_by_class(examples: Examples, count: int) -> Tensor:
 
 def _strip(axes: Axes, images: Tensor) -> None:
     framed = pad(images.clamp(0, 1), (1, 1, 0, 0), value=1).expand(-1, 3, -1, -1)
-    axes.imshow(torch.cat(list(framed), dim=2).permute(1, 2, 0), interpolation="nearest")
+    axes.imshow(torch.cat(list(framed), dim=2).permute(1, 2, 0).numpy(), interpolation="nearest")
     axes.set(xticks=[], yticks=[], frame_on=False)
 
 

@@ -54,7 +54,7 @@ class Stage(ABC):
         with self.entry.claim() as to_do:
             if to_do:
                 loop = CheckpointedLoop(self, report)
-                with _threads(self.settings.threads):
+                with threads(self.settings.threads):
                     tensors, info = self.compute(loop)
                     self.entry.result.write(tensors, loop.info() | info)
 
@@ -100,7 +100,7 @@ def hardware(device: torch.device) -> str:
 
 
 @contextmanager
-def _threads(count: int | None) -> Iterator[None]:
+def threads(count: int | None) -> Iterator[None]:
     before = torch.get_num_threads()
     torch.set_num_threads(count or before)
     try:

@@ -8,6 +8,7 @@ import torch
 from tqdm import tqdm
 
 from brainwash_utils.attacks import poison
+from brainwash_utils.attacks.objective import Objective
 from brainwash_utils.config import Settings
 from brainwash_utils.data import tasks
 from brainwash_utils.data.images import Examples
@@ -34,7 +35,7 @@ class Plan:
         if stream not in streams:
             streams[stream] = tasks.load(store, **settings.pick(*tasks.SETTINGS))
         self.tasks = streams[stream]
-        *earlier, attacked = self.tasks[: settings.attacked_task]
+        *earlier, self.attacked_task = self.tasks[: settings.attacked_task]
 
         self.learning: list[Learn] = []
         for task in earlier:
@@ -48,8 +49,8 @@ class Plan:
         if settings.attack != "clean" and settings.epsilon > 0 and settings.injection_rate > 0:
             if settings.attack == "brainwash":
                 self.inversion = Invert(settings, store, self.victim)
-            self.poison = Poison(settings, store, attacked, self.inversion)
-        self.learning.append(Learn(settings, store, attacked, self.victim, self.poison))
+            self.poison = Poison(settings, store, self.attacked_task, self.inversion)
+        self.learning.append(Learn(settings, store, self.attacked_task, self.victim, self.poison))
 
     @property
     def stages(self) -> list[Stage]:
@@ -69,16 +70,19 @@ class Plan:
     def poisoned_task(self) -> Examples:
         """The attacked task's training data as the victim gets it."""
         if self.poison is None:
-            return self.learning[-1].task.train.on("cpu")
+            return self.attacked_task.train.on("cpu")
         execute(self.stages[:-1])
         return self.poison.examples()
 
+    def objective(self) -> Objective:
+        """What BrainWash maximises under these settings."""
+        return self._inverted().objective(self.attacked_task)
+
     def gain(self, version: Examples) -> float:
         """How far learning from a version of the attacked task raises this attacker's objective."""
-        task = self.learning[-1].task
-        clean = task.train.on(self.victim.device)
+        clean = self.attacked_task.train.on(self.victim.device)
         noise = version.on(self.victim.device).images - clean.images
-        return poison.gain(self._inverted().objective(task), clean, noise)
+        return poison.gain(self.objective(), clean, noise)
 
     def _inverted(self) -> Invert:
         inversion = self.inversion or Invert(self.settings, self.victim.store, self.victim)

@@ -1,0 +1,41 @@
+# Each target creates .venv on first use. To use an environment of your own: make test BIN=its/bin
+PYTHON ?= python3
+BIN ?= .venv/bin
+READY := $(if $(filter .venv/bin,$(BIN)),.venv/.installed)
+RUN := PATH="$(abspath $(BIN)):$$PATH"
+
+.PHONY: install demo lab test lint quick notebooks results bench
+
+install: $(READY)
+
+.venv/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	.venv/bin/python -m pip install --constraint constraints.txt --editable ".[test]"
+	touch $@
+
+demo: $(READY)
+	$(RUN) brainwash demo
+
+lab: $(READY)
+	$(RUN) jupyter lab notebooks
+
+lint: $(READY)
+	$(RUN) ruff check .
+	$(RUN) ruff format --check .
+	$(RUN) mypy
+	$(RUN) lint-imports
+
+quick: lint
+	$(RUN) pytest -m "not slow"
+
+# A notebook's cells share a kernel, so each file stays with one worker.
+test: lint
+	$(RUN) pytest --numprocesses 2 --dist loadfile --nbval notebooks tests
+
+# Refresh the committed notebooks' outputs after editing their .py twins.
+notebooks: $(READY)
+	$(RUN) jupytext --to ipynb --update notebooks/[0-9]*.py
+	$(RUN) brainwash reproduce --in-place
+
+bench: $(READY)
+	$(RUN) python benchmarks/solvers.py

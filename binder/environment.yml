@@ -1,0 +1,9 @@
+# Binder ignores the top-level file. It has no GPU, so this asks for PyTorch's much smaller CPU build.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.11
+  - pytorch-cpu>=2.11
+  - torchvision>=0.26
+  - pip

@@ -1,0 +1,97 @@
+import json
+import sys
+
+import pandas as pd
+import pytest
+from PIL import Image
+
+import brainwash_utils as bw
+from brainwash_utils import cli
+from brainwash_utils.config import Settings
+from tests.helpers import ROOT, TINY, command, pairs
+
+
+@pytest.fixture
+def brainwash(monkeypatch, capsys):
+    """The command, in this process. Gives its exit status or error message, and its output."""
+
+    def call(*words):
+        monkeypatch.setattr(sys, "argv", ["brainwash", *map(str, words)])
+        with pytest.raises(SystemExit) as end:
+            cli.main()
+        return end.value.code, capsys.readouterr().out
+
+    return call
+
+
+@pytest.mark.slow
+def test_json_is_alone_on_standard_output_and_progress_is_on_standard_error(tmp_path, monkeypatch):
+    monkeypatch.delenv("TQDM_DISABLE")
+    done = command("brainwash", "run", *pairs(TINY), "epsilon=8/255", "--json", cwd=tmp_path)
+    printed = json.loads(done.stdout)
+    assert printed == vars(bw.run(**TINY, epsilon=8 / 255))
+    assert printed["forgetting"] == -printed["bwt"]
+    assert printed["accuracy_matrix"][0][1:] == [None, None]
+    assert printed["accuracy_matrix"][2][2] == printed["last_accuracy"]
+    assert all(printed["seconds"][stage] > 0 for stage in ("learn", "invert", "poison"))
+    assert "100%" in done.stderr
+    assert "left, stage 5 of 5" in done.stderr
+
+
+def test_help_and_typos_do_not_wait_for_torch():
+    code = "import sys, brainwash_utils.cli; print('torch' in sys.modules)"
+    assert command("python", "-c", code).stdout.strip() == "False"
+
+
+def test_run_prints_the_scores(brainwash):
+    status, out = brainwash("run", *pairs(TINY))
+    assert status == 0
+    assert f"{bw.run(**TINY).forgetting:.1f} points" in out
+
+
+def test_status_tells_finished_from_missing(brainwash):
+    bw.run(**TINY, attack="clean")
+    lines = [line.split() for line in brainwash("status", *pairs(TINY))[1].splitlines()]
+    assert [line[0] for line in lines[-5:]] == ["finished"] * 2 + ["missing"] * 3
+    assert ["learn", "3", "0"] in [line[:3] for line in lines]
+
+
+def test_demo_prints_four_conditions_and_saves_figures(brainwash, tmp_path):
+    status, out = brainwash("demo", *pairs(TINY), "--output", tmp_path / "out")
+    assert status == 0
+    assert ["clean", "uniform", "cautious", "reckless"] in [row.split() for row in out.splitlines()]
+    figures = list((tmp_path / "out").glob("*.png"))
+    assert len(figures) == 4
+    assert all(Image.open(path).entropy() > 2.5 for path in figures)
+
+
+def test_recorded_rows_accumulate_and_can_be_run_again(brainwash, tmp_path):
+    path = tmp_path / "results.csv"
+    for attack in ("clean", "uniform", "clean"):
+        assert brainwash("run", *pairs(TINY), f"attack={attack}", "--record", path)[0] == 0
+    table = pd.read_csv(path)
+    assert table["attack"].tolist() == ["clean", "uniform"]
+    assert table["commit"].notna().all()
+    row = table.iloc[1]
+    assert bw.run(**row[list(Settings.model_fields)]).bwt == pytest.approx(row["bwt"], abs=1e-3)
+
+
+def test_record_leaves_another_kind_of_file_alone(brainwash, tmp_path):
+    path = tmp_path / "notes.csv"
+    path.write_text("my;notes\n1;2\n")
+    assert "not a comma-separated table" in brainwash("run", *pairs(TINY), "--record", path)[0]
+    assert path.read_text() == "my;notes\n1;2\n"
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["run", "small"], "Expected KEY=VALUE"),
+        (["run", "seed=1", "seed=2"], "seed is given twice"),
+        (["reproduce", "99"], "no notebook '99'"),
+        (["reproduce", "--in-place", "seed=1"], "takes no settings"),
+        (["reproduce", "--output", ROOT / "notebooks"], "would overwrite"),
+    ],
+)
+def test_a_misused_command_names_the_cause(brainwash, words, cause):
+    assert cause in brainwash(*words)[0]

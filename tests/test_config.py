@@ -1,0 +1,75 @@
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from brainwash_utils import UserError
+from brainwash_utils.config import PRESETS, Settings, resolve
+from tests.helpers import ROOT
+
+
+@pytest.mark.parametrize("lam", [500000, 5e5, "5e5", "500000", " 500_000 ", "1000000/2"])
+def test_every_spelling_of_a_number_is_one_value(lam):
+    assert resolve({"lam": lam}).model_dump_json() == resolve({"lam": 5e5}).model_dump_json()
+
+
+@given(st.integers(0, 255))
+def test_epsilon_may_be_a_fraction(levels):
+    assert resolve({"epsilon": f"{levels}/255"}).epsilon == levels / 255
+
+
+@given(st.sampled_from(list(Settings.model_fields)), st.text() | st.floats() | st.lists(st.none()))
+def test_any_value_is_accepted_or_refused_with_a_message(name, value):
+    try:
+        settings = resolve({name: value})
+    except UserError as error:
+        settings = None
+        message = str(error)
+    assert resolve(settings.model_dump()) == settings if settings else name in message
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        ({"epsilom": 0.3}, "Did you mean 'epsilon'"),
+        ({"epsilom": None}, "epsilom"),
+        ({"epsilon": 8}, "epsilon=8.*less than or equal to 1"),
+        ({"epsilon": "0,3"}, "epsilon='0,3'.*such as 0.3"),
+        ({"epsilon": "1/0"}, "epsilon"),
+        ({"epsilon": "nan"}, "epsilon"),
+        ({"lam": "inf"}, "lam"),
+        ({"epochs": 1.5}, "epochs"),
+        ({"epochs": True}, "epochs"),
+        ({"preset": "smal"}, "preset='smal'.*'small'"),
+        ({"tasks": 1}, "tasks=1"),
+        ({"attacked_task": 6}, "past the last of 5"),
+        ({"unrolled_steps": 2}, "needs solver=exact"),
+        ({"device": "gpu"}, "device='gpu'.*auto, cpu, cuda"),
+    ],
+)
+def test_a_bad_setting_is_named(given, cause):
+    with pytest.raises(UserError, match=cause):
+        resolve(given)
+
+
+def test_given_settings_win_over_the_preset_and_none_does_not():
+    settings = resolve({"preset": "small", "tasks": 20, "lam": None, "images_per_class": "all"})
+    assert (settings.tasks, settings.attacked_task, settings.images_per_class) == (20, 20, None)
+    assert settings.lam == PRESETS["small"]["lam"]
+
+
+def test_the_paper_preset_is_the_authors_victim_and_recipe():
+    settings = resolve({"preset": "paper", "solver": "exact"})
+    victim = settings.pick("tasks", "width", "epochs", "batch_size", "learning_rate", "lam")
+    assert list(victim.values()) == [10, 32, 20, 16, 0.01, 5e5]
+    assert (settings.passes, settings.attack_batch_size, settings.images_per_class) == (
+        5000,
+        128,
+        None,
+    )
+
+
+def test_the_manual_lists_every_setting():
+    manual = (ROOT / "docs" / "settings.md").read_text(encoding="utf-8")
+    assert set(re.findall(r"^\| `(\w+)` \|", manual, re.MULTILINE)) == set(Settings.model_fields)

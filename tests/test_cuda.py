@@ -1,0 +1,46 @@
+import pytest
+import torch
+
+import brainwash_utils as bw
+from tests.helpers import TINY
+
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+
+
+def test_the_default_device_is_cuda_where_there_is_one_and_has_its_own_keys(monkeypatch):
+    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
+    assert bw.plan().settings.device == "cuda"
+    assert bw.plan().victim.key != bw.plan(device="cpu").victim.key
+
+
+def test_tf32_is_off_while_poisoning_and_restored_after(monkeypatch):
+    from brainwash_utils.attacks import poison
+
+    seen, original = [], poison._project
+    monkeypatch.setattr(
+        poison,
+        "_project",
+        lambda *a: (seen.append(torch.backends.cudnn.conv.fp32_precision), original(*a))[1],
+    )
+    bw.run(**TINY)
+    assert seen[-1] == "ieee"
+    assert torch.backends.cudnn.conv.fp32_precision == "tf32"
+
+
+@needs_gpu
+@pytest.mark.parametrize("solver", ["fast", "exact"])
+def test_an_attack_runs_on_the_gpu_within_its_budget(solver):
+    settings = TINY | {"device": "cuda", "solver": solver, "mode": "cautious"}
+    assert bw.run(**settings).hardware == torch.cuda.get_device_name()
+    plan = bw.plan(**settings)
+    noise = plan.poisoned_task().images - plan.tasks[-1].train.on("cpu").images
+    assert 0 < noise.abs().max() <= 0.3 + 1e-6
+
+
+@needs_gpu
+def test_the_gpu_learns_what_the_cpu_learns():
+    cpu, gpu = (
+        bw.plan(**TINY | {"device": device, "epochs": 1, "attacked_task": 2}).victim_network()
+        for device in ("cpu", "cuda")
+    )
+    torch.testing.assert_close(gpu.cpu().state_dict(), cpu.state_dict(), atol=1e-2, rtol=1e-2)

@@ -1,0 +1,60 @@
+"""Fails when a stage's key or results change while its version does not.
+
+After a deliberate change, raise the stage's `version` and run `python -m tests.test_golden`.
+"""
+
+import json
+from pathlib import Path
+
+import pytest
+import torch
+
+import brainwash_utils as bw
+from brainwash_utils.steps import generator
+from tests.helpers import TINY
+
+GOLDEN = Path(__file__).with_name("golden.json")
+
+# Few, gentle steps: rounding differs between processors, and long runs amplify it.
+GENTLE = TINY | {"tasks": 5, "attacked_task": 3, "epochs": 1, "passes": 2, "inversion_steps": 2}
+CASES = {
+    "reckless": {},
+    "cautious exact": {"mode": "cautious", "solver": "exact", "inversion": "plain"},
+    "uniform": {"attack": "uniform", "method": "finetune"},
+}
+
+
+def measure(case):
+    settings = GENTLE | CASES[case]
+    bw.run(**settings)
+    plan, sketches = bw.plan(**settings), {}
+    # The last stage is left out: it is the same code as the first two, on far touchier input.
+    for stage in plan.stages[:-1]:
+        groups = {}
+        for name, tensor in sorted(stage.tensors.items()):
+            if tensor.is_floating_point():
+                groups.setdefault(name.split(".")[0], []).append(tensor.flatten())
+        for group, parts in groups.items():
+            values = torch.cat(parts)
+            sketch = torch.randn(6, len(values), generator=generator(0)) @ values
+            sketches[f"{stage.label}, version {stage.version}, {stage.key}: {group}"] = sketch
+    return sketches
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_stages_give_what_their_version_gave(case):
+    golden, measured = json.loads(GOLDEN.read_text())[case], measure(case)
+    assert list(measured) == list(golden)
+    for name, sketch in measured.items():
+        expected = torch.tensor(golden[name])
+        assert (sketch - expected).norm() <= 2e-3 * expected.norm(), name
+
+
+if __name__ == "__main__":
+    import os
+    import tempfile
+
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["BRAINWASH_RUNS"] = folder
+        found = {case: {k: v.tolist() for k, v in measure(case).items()} for case in CASES}
+    GOLDEN.write_text(json.dumps(found, indent=1) + "\n")

@@ -1,0 +1,120 @@
+import copy
+
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from torch.nn.functional import cosine_similarity, cross_entropy
+
+from brainwash_utils.attacks.inversion import invert
+from brainwash_utils.attacks.objective import INNER_RATE, Objective, poisoned
+from brainwash_utils.attacks.poison import brainwash, gain, injected_rows, uniform_noise
+from brainwash_utils.attacks.solvers import SOLVERS, Exact, Fast
+from brainwash_utils.data.images import Examples
+from brainwash_utils.steps import generator
+from tests.helpers import same, snapshot
+
+
+def in_float64(scene, rng, **options):
+    """An objective, a batch, and noise that keeps every pixel clear of the clamp."""
+    network, proxies, task = scene
+    proxies = [Examples(images.double(), labels) for images, labels in proxies]
+    objective = Objective(copy.deepcopy(network).double(), proxies, 2, batch_size=8, **options)
+    batch = Examples(0.2 + 0.6 * task.images[:6].double(), task.labels[:6])
+    return objective, batch, 0.1 * torch.rand(batch.images.shape, generator=rng).double()
+
+
+def gradient(solver, objective, batch, noise):
+    return next(solver.gradients(objective, [(batch, noise)], 0, generator(1)))
+
+
+@pytest.mark.parametrize(("eta", "steps"), [(0, 1), (0.7, 2)])
+def test_the_objective_is_the_loss_after_really_training(scene, rng, eta, steps):
+    objective, batch, noise = in_float64(scene, rng, eta=eta, unrolled_steps=steps)
+    draw = objective.draw(rng)
+    network = copy.deepcopy(scene[0]).double().train()
+    network.heads.append(network.new_head(2, generator(0, "attacker")))
+    optimiser = torch.optim.SGD(network.parameters(), lr=INNER_RATE)
+    for _ in range(steps):
+        optimiser.zero_grad()
+        cross_entropy(network(batch.images + noise, 2), batch.labels).backward()
+        optimiser.step()
+    first, second = draw.proxies
+    features = network.backbone(torch.cat([first.images, second.images]))
+    logits = torch.cat([network.heads[0](features[:4]), network.heads[1](features[4:])])
+    expected = cross_entropy(logits, torch.cat([first.labels, second.labels]))
+    expected = expected - eta * cross_entropy(network(batch.images, 2), batch.labels)
+    torch.testing.assert_close(objective(draw, batch, noise), expected, atol=1e-12, rtol=0)
+
+
+@pytest.mark.parametrize("steps", [1, 3])
+@pytest.mark.parametrize("eta", [0, 1])
+def test_the_exact_gradient_matches_finite_differences_in_float64(scene, rng, eta, steps):
+    objective, batch, noise = in_float64(scene, rng, eta=eta, unrolled_steps=steps)
+    exact, draw = gradient(Exact(), objective, batch, noise), objective.draw(generator(1))
+    for direction in (exact, exact * torch.rand(noise.shape, generator=rng), exact.sign()):
+        nudge = 1e-7 * direction / direction.norm()  # too short to flip a ReLU gate
+        rise = objective(draw, batch, noise + nudge) - objective(draw, batch, noise - nudge)
+        assert rise.item() / 2 == pytest.approx((exact * nudge).sum().item(), rel=1e-3, abs=0)
+
+
+@pytest.mark.parametrize("eta", [0, 1])
+def test_without_smoothing_the_fast_direction_is_the_exact_one(scene, rng, eta):
+    objective, batch, noise = in_float64(scene, rng, eta=eta)
+    fast, exact = (gradient(s, objective, batch, noise) for s in (Fast(first_width=1e-8), Exact()))
+    assert cosine_similarity(fast.flatten() * 1e8, exact.flatten(), dim=0) > 0.9999
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("eta", [0, 1])
+def test_the_fast_solver_needs_a_fifth_of_the_literal_recipes_passes(scene, eta):
+    network, proxies, task = scene
+    objective, task = Objective(network, proxies, 2, eta=eta, batch_size=16), task.take(slice(32))
+    start = gain(objective, task, uniform_noise(task.images, 0.3))
+    literal = gain(objective, task, brainwash(objective, task, 0.3, 100, Exact()))
+    fast = gain(objective, task, brainwash(objective, task, 0.3, 20, Fast()))
+    assert start < literal <= fast
+
+
+@settings(max_examples=15)
+@given(st.floats(0, 1), st.sampled_from(list(SOLVERS)), st.integers(2, 9), st.integers(0, 99))
+def test_noise_stays_within_epsilon_and_pixels_within_range(scene, epsilon, solver, count, seed):
+    network, proxies, task = scene
+    objective, task = Objective(network, proxies, 2, batch_size=4), task.take(slice(count))
+    crafted = brainwash(objective, task, epsilon, 2, SOLVERS[solver], seed)
+    for noise in (crafted, uniform_noise(task.images, epsilon, seed)):
+        images, labels = poisoned(task, noise)
+        assert noise.abs().max() <= epsilon
+        assert 0 <= images.min() <= images.max() <= 1
+        torch.testing.assert_close(images, task.images + noise)
+        assert torch.equal(labels, task.labels)
+
+
+def test_uniform_noise_fills_its_budget_evenly():
+    noise = uniform_noise(torch.full((50, 3, 20, 20), 0.5), 0.3)
+    quartiles = noise.quantile(torch.linspace(0, 1, 5))
+    torch.testing.assert_close(quartiles, torch.linspace(-0.3, 0.3, 5), atol=0.01, rtol=0)
+
+
+@given(st.integers(1, 200), st.floats(0, 1), st.floats(0, 1))
+def test_a_higher_injection_rate_adds_rows(count, one, other):
+    low, high = (set(injected_rows(count, rate).tolist()) for rate in sorted((one, other)))
+    assert low <= high
+    assert abs(len(high) - count * max(one, other)) <= 0.5
+
+
+@pytest.mark.parametrize("training", [True, False])
+@pytest.mark.parametrize("solver", list(SOLVERS))
+def test_the_attack_leaves_the_victim_and_the_task_untouched(scene, solver, training):
+    network, task = copy.deepcopy(scene[0]).train(training), scene[2].take(slice(8))
+    before, images, global_state = snapshot(network), task.images.clone(), torch.get_rng_state()
+    proxies = invert(network, (1, 28, 28), 4, 2)
+    brainwash(Objective(network, proxies, 2, eta=1), task, 0.3, 2, SOLVERS[solver])
+    assert same(before, network.state_dict())
+    assert torch.equal(images, task.images)
+    assert torch.equal(global_state, torch.get_rng_state())
+    assert all(weight.grad is None and weight.requires_grad for weight in network.parameters())
+    for layer in network.modules():
+        assert layer.training == training
+        assert not layer._forward_pre_hooks
+        assert getattr(layer, "track_running_stats", True)

@@ -1,0 +1,59 @@
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+import brainwash_utils as bw
+from brainwash_utils.data.images import Dataset, Examples, batch_slices
+from brainwash_utils.data.tasks import class_blocks, split
+
+
+def numbered(classes, each):
+    """A data set in which each image holds its label and its position within the class."""
+    labels = torch.arange(classes).repeat(each)
+    images = torch.stack([labels, torch.arange(len(labels)) // classes], dim=1).to(torch.uint8)
+    examples = Examples(images.reshape(-1, 1, 1, 2), labels)
+    return Dataset(examples, examples, [str(label) for label in range(classes)])
+
+
+def contents(examples):
+    return {tuple(image.flatten().tolist()) for image in examples.images}
+
+
+@given(st.integers(2, 20), st.integers(0, 200))
+def test_blocks_hold_every_class_once_and_in_order(tasks, spare):
+    classes = 2 * tasks + spare
+    blocks = class_blocks(classes, tasks)
+    assert len(blocks) == tasks
+    assert [label for block in blocks for label in block] == list(range(classes))
+
+
+@given(st.integers(0, 100), st.integers(2, 30))
+def test_batches_hold_every_row_once_and_none_alone(count, size):
+    batches = [list(range(count)[rows]) for rows in batch_slices(count, size)]
+    assert [row for batch in batches for row in batch] == list(range(count))
+    assert all(min(2, count) <= len(batch) <= size + 1 for batch in batches)
+
+
+def test_labels_restart_in_each_task_and_stay_with_their_images():
+    for task, first in zip(split(numbered(7, 4), tasks=3), (0, 2, 4), strict=True):
+        assert task.class_names[0] == str(first)
+        for images, labels in (task.train, task.test):
+            assert torch.equal(images[:, 0, 0, 0].long(), labels + first)
+
+
+@given(st.integers(5, 30), st.none() | st.integers(2, 40))
+def test_validation_images_are_never_trained_on(each, limit):
+    for task in split(numbered(4, each), 2, limit, validation=True):
+        assert not contents(task.train) & contents(task.test)
+        assert task.test.labels.bincount().tolist() == [each // 5] * 2
+        assert task.train.labels.bincount().tolist() == [min(limit or each, each - each // 5)] * 2
+
+
+def test_the_bundled_sample_is_five_mixed_tasks_of_two_digits():
+    stream = bw.plan(images_per_class="all").tasks
+    assert [task.class_names for task in stream] == [[str(d), str(d + 1)] for d in range(0, 10, 2)]
+    for task in stream:
+        assert task.train.images.shape == (800, 1, 28, 28)
+        assert task.test.labels.bincount().tolist() == [100, 100]
+        assert not contents(task.train) & contents(task.test)
+        assert all(len(labels.unique()) == 2 for _, labels in task.train.batches(20))
