@@ -119,7 +119,7 @@ class Settings(BaseModel):
 
     method: Literal["ewc", "finetune"] = "ewc"
     lam: Real
-    width: Count
+    width: Annotated[Count, Field(le=256)]
     epochs: Count
     batch_size: Several = 16
     learning_rate: Positive = 0.01

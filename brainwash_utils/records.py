@@ -32,7 +32,9 @@ def existing(path: Path) -> pd.DataFrame:
         table = pd.read_csv(path, dtype=str, keep_default_na=False)
     except ValueError as error:
         raise UserError(f"Cannot add to {path}: {error}") from error
-    if not {"preset", "seed", "bwt", "commit"} <= set(table.columns):
+    # If rows have more fields than the header, pandas makes an index of the first, which is lost.
+    regular = isinstance(table.index, pd.RangeIndex)
+    if not (regular and {"preset", "seed", "bwt", "commit"} <= set(table.columns)):
         raise UserError(f"Cannot add to {path}: it is not a comma-separated table of results.")
     return table
 

@@ -28,7 +28,7 @@ def key_of(recipe: Info) -> str:
 
 def publish(path: Path, content: bytes) -> None:
     """Write a file whole or not at all. The caller holds its lock."""
-    draft = path.with_suffix(".draft")
+    draft = path.with_name(f".{path.name}.draft")
     try:
         with draft.open("wb") as file:
             file.write(content)

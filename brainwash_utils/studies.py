@@ -57,6 +57,8 @@ def sweep(**grid: Any) -> "pd.DataFrame":
 
 def compare(**grid: Any) -> "pd.DataFrame":
     """A sweep over the paper's four conditions: clean, uniform, cautious and reckless."""
+    if fixed := {"attack", "mode"} & set(grid):
+        raise UserError(f"A comparison covers every attack and mode, so leave out {min(fixed)}.")
     cells = [cell | condition for cell in _combinations(grid) for condition in CONDITIONS.values()]
     return _table(_results(cells))
 

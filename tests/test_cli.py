@@ -76,11 +76,12 @@ def test_recorded_rows_accumulate_and_can_be_run_again(brainwash, tmp_path):
     assert bw.run(**row[list(Settings.model_fields)]).bwt == pytest.approx(row["bwt"], abs=1e-3)
 
 
-def test_record_leaves_another_kind_of_file_alone(brainwash, tmp_path):
+@pytest.mark.parametrize("text", ["my;notes\n1;2\n", "preset,seed,bwt,commit\ndemo,0,-1,abc,\n"])
+def test_record_leaves_another_kind_of_file_alone(brainwash, tmp_path, text):
     path = tmp_path / "notes.csv"
-    path.write_text("my;notes\n1;2\n")
+    path.write_text(text)
     assert "not a comma-separated table" in brainwash("run", *pairs(TINY), "--record", path)[0]
-    assert path.read_text() == "my;notes\n1;2\n"
+    assert path.read_text() == text
 
 
 @pytest.mark.parametrize(
@@ -88,6 +89,7 @@ def test_record_leaves_another_kind_of_file_alone(brainwash, tmp_path):
     [
         (["run", "small"], "Expected KEY=VALUE"),
         (["run", "seed=1", "seed=2"], "seed is given twice"),
+        (["demo", "attack=uniform"], "leave out attack"),
         (["reproduce", "99"], "no notebook '99'"),
         (["reproduce", "--in-place", "seed=1"], "takes no settings"),
         (["reproduce", "--output", ROOT / "notebooks"], "would overwrite"),

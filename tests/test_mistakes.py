@@ -1,4 +1,4 @@
-"""The same mistakes through every way in. Each must fail before any training, and name its cause."""
+"""The same mistakes through every way in. Each must fail at once, and name its cause."""
 
 import pytest
 

@@ -138,6 +138,14 @@ def test_a_bad_parquet_folder_is_refused_with_the_cause(tmp_path, change, cause)
         summary(write_parquet(tmp_path / "bad", **change))
 
 
+def test_two_data_sets_in_one_folder_are_not_merged(tmp_path):
+    one = summary(write_parquet(tmp_path / "all" / "a", names=None))
+    assert summary(str(tmp_path / "all")) == one
+    write_parquet(tmp_path / "all" / "b")
+    with pytest.raises(bw.UserError, match="several data sets"):
+        summary(str(tmp_path / "all"))
+
+
 def test_a_cut_off_file_is_named(tmp_path):
     folder = write_parquet(tmp_path / "cut")
     path = next((tmp_path / "cut").glob("test*"))

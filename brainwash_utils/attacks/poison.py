@@ -23,7 +23,7 @@ def uniform_noise(images: Tensor, epsilon: float, seed: int = 0) -> Tensor:
 @contextmanager
 def _true_float32() -> Iterator[None]:
     """cuDNN rounds convolutions to TF32 by default, which would drown a small difference."""
-    convolutions = torch.backends.cudnn.conv
+    convolutions = torch.backends.cudnn.conv  # type: ignore[attr-defined]
     before, convolutions.fp32_precision = convolutions.fp32_precision, "ieee"
     try:
         yield

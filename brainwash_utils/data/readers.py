@@ -53,7 +53,10 @@ def parquet(train_files: list[Path], test_files: list[Path], names_file: Path | 
         raise UserError(f"In {train_files[0].parent}, labels {odd} are not in both train and test.")
     names = [str(value) for value in values.tolist()]
     if names_file:
-        lines = names_file.read_text(encoding="utf-8-sig", errors="replace").strip().splitlines()
+        try:
+            lines = names_file.read_text(encoding="utf-8-sig").strip().splitlines()
+        except UnicodeDecodeError as error:
+            raise UserError(f"Save {names_file} as UTF-8: {error}.") from error
         if values.tolist() != list(range(len(lines))):
             raise UserError(
                 f"{names_file} names labels 0 to {len(lines) - 1}, "

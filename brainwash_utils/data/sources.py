@@ -46,7 +46,11 @@ def _locate(name: str) -> Source:
     folder = _folder(name)
     train = sorted(folder.rglob("train*.parquet"))
     if train:
-        test = sorted(folder.rglob("test*.parquet"))
+        if len(places := {str(path.parent) for path in train}) > 1:
+            raise UserError(
+                f"dataset={name} holds several data sets. Choose from {sorted(places)}."
+            )
+        test = sorted(train[0].parent.glob("test*.parquet"))
         if not test:
             raise UserError(f"The data folder {folder} has no test*.parquet file.")
         names = next(folder.glob("classes.txt"), None)

@@ -43,7 +43,9 @@ class Stage(ABC):
 
     @property
     def info(self) -> Info:
-        return self.entry.result.read()[1]
+        info = self.entry.result.info()
+        assert info is not None, f"{self.label} has not been run"
+        return info
 
     @property
     def tensors(self) -> Tensors:
