@@ -13,7 +13,7 @@ _PALETTE = sns.color_palette("colorblind").as_hex()
 COLOURS = {
     "clean": _PALETTE[7],
     "uniform": _PALETTE[0],
-    "cautious": _PALETTE[1],
+    "cautious": _PALETTE[2],
     "reckless": _PALETTE[3],
 }
 DPI = 110
