@@ -38,7 +38,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "images_per_class": 400,
         "width": 16,
         "epochs": 8,
-        "lam": 1e4,
+        "lam": 2e3,
         "proxies_per_task": 40,
         "inversion_steps": 150,
         "attack_batch_size": 64,
