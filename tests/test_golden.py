@@ -15,8 +15,6 @@ from tests.helpers import TINY
 
 GOLDEN = Path(__file__).with_name("golden.json")
 
-# Few, gentle steps: rounding differs between processors, and long runs amplify it.
-GENTLE = TINY | {"tasks": 5, "attacked_task": 3, "epochs": 1, "passes": 2, "inversion_steps": 2}
 CASES = {
     "reckless": {},
     "cautious exact": {"mode": "cautious", "solver": "exact", "inversion": "plain"},
@@ -25,11 +23,19 @@ CASES = {
 
 
 def measure(case):
-    settings = GENTLE | CASES[case]
+    # In float32, the rounding of different processors grows into visibly different noise.
+    torch.set_default_dtype(torch.float64)
+    try:
+        return sketch_stages(TINY | CASES[case])
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
+def sketch_stages(settings):
+    """A few random projections of each stage's tensors."""
     bw.run(**settings)
     plan, sketches = bw.plan(**settings), {}
-    # The last stage is left out: it is the same code as the first two, on far touchier input.
-    for stage in plan.stages[:-1]:
+    for stage in plan.stages:
         groups = {}
         for name, tensor in sorted(stage.tensors.items()):
             if tensor.is_floating_point():
@@ -46,8 +52,8 @@ def test_stages_give_what_their_version_gave(case):
     golden, measured = json.loads(GOLDEN.read_text())[case], measure(case)
     assert list(measured) == list(golden)
     for name, sketch in measured.items():
-        expected = torch.tensor(golden[name])
-        assert (sketch - expected).norm() <= 2e-3 * expected.norm(), name
+        expected = torch.tensor(golden[name], dtype=torch.float64)
+        assert (sketch - expected).norm() <= 1e-6 * expected.norm(), name
 
 
 if __name__ == "__main__":

@@ -111,7 +111,7 @@ def test_every_setting_changes_the_result_in_a_warm_store():
         ({"mode": "reckless"}, {"eta": 7}),
         ({"inversion": "real"}, {"inversion_steps": 9}),
         ({"attack": "clean"}, {"attack": "brainwash", "epsilon": 0}),
-        ({"lam": 500000}, {"lam": "5e5", "threads": 2}),
+        ({"lam": 500000}, {"lam": "5e5"}),
     ],
 )
 def test_settings_that_play_no_part_stay_out_of_the_keys(settings, ignored):
@@ -122,6 +122,10 @@ def test_sequences_share_their_prefixes_and_validation_shares_nothing():
     assert keys(attack="clean")[:2] == keys(attack="clean", attacked_task=2)
     assert keys(lam=1)[0] == keys(lam=2)[0]
     assert not set(keys()) & set(keys(evaluate_on="validation"))
+
+
+def test_a_stage_computed_with_other_threads_is_not_served():
+    assert not set(keys(threads=1)) & set(keys(threads=2))
 
 
 def test_a_new_version_changes_the_keys_of_its_stage_and_those_after(monkeypatch):

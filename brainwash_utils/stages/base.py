@@ -30,6 +30,8 @@ class Stage(ABC):
         self.settings, self.store = settings, store
         self.device = torch.device(settings.device)
         common = {"version": self.version, "seed": settings.seed, "device": self.device.type}
+        if self.device.type == "cpu":  # the thread count changes the rounding, and so the result
+            common["threads"] = settings.threads
         self.recipe = common | recipe
         self.entry = store.entry(self.kind, key_of(self.recipe))
 
