@@ -47,7 +47,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "paper": {
         "dataset": "cifar100",
         "tasks": 10,
-        "images_per_class": None,
+        "images_per_class": "all",
         "width": 32,
         "epochs": 20,
         "lam": 5e5,
@@ -87,10 +87,6 @@ def _device(name: str) -> str:
     return name
 
 
-def _limit(value: object) -> object:
-    return None if value == "all" else value
-
-
 Real = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_number)]
 Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_number)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_number)]
@@ -114,7 +110,7 @@ class Settings(BaseModel):
     dataset: Annotated[str, Field(min_length=1)]
     tasks: Several
     attacked_task: Several
-    images_per_class: Annotated[Several | None, BeforeValidator(_limit)]
+    images_per_class: Several | Literal["all"]
     evaluate_on: Literal["test", "validation"] = "test"
 
     method: Literal["ewc", "finetune"] = "ewc"
@@ -158,6 +154,13 @@ class Settings(BaseModel):
     def caution(self) -> float:
         """The η in force: a reckless attacker has none."""
         return self.eta if self.mode == "cautious" else 0.0
+
+    def departures(self) -> list[str]:
+        """What differs from the preset, beyond the settings that every report names anyway."""
+        named = self.pick("preset", "seed", "device", "threads", "dataset", "evaluate_on")
+        named |= self.pick("method", "attack", "mode", "epsilon")
+        usual = dict(resolve(named)) | {"attacked_task": self.tasks}
+        return [f"{name}={value}" for name, value in self if value != usual[name]]
 
     def pick(self, *names: str) -> dict[str, Any]:
         return {name: getattr(self, name) for name in names}

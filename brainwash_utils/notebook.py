@@ -29,7 +29,7 @@ class Page:
         self.plan = studies.plan(**given)  # refuses a bad name, value, device or data folder
         checked = self.plan.settings.model_dump()
         self.settings = {
-            name: "all" if checked[name] is None else checked[name]
+            name: checked[name]
             for name, value in given.items()
             if value is not None and name not in varies
         }

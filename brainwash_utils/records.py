@@ -8,7 +8,7 @@ import pandas as pd
 from filelock import FileLock
 
 from brainwash_utils import assets
-from brainwash_utils.config import Settings
+from brainwash_utils.config import Settings, resolve
 from brainwash_utils.errors import UserError
 from brainwash_utils.store import publish
 
@@ -44,7 +44,6 @@ def record(table: pd.DataFrame, path: Path) -> None:
     measured = [name for name in table.select_dtypes("float") if name not in Settings.model_fields]
     rows = table.round(dict.fromkeys(measured, 3)).assign(commit=_commit())
     rows = rows.astype(object).where(rows.notna(), "").astype(str)
-    rows["images_per_class"] = rows["images_per_class"].replace("", "all").str.removesuffix(".0")
     # A spreadsheet would run a folder name such as =A1 as a formula.
     rows["dataset"] = rows["dataset"].str.replace(r"^(?=[=+\-@\t\r])", "'", regex=True)
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -55,15 +54,14 @@ def record(table: pd.DataFrame, path: Path) -> None:
 
 def _commit() -> str:
     """The checkout's commit, with a + if the package has changed since; else the version."""
-    if not (assets.ROOT / ".git").exists():
-        return f"v{version('brainwash-utils')}"
 
     def git(*words: str) -> str:
-        return subprocess.check_output(["git", *words], cwd=assets.PACKAGE, text=True).strip()
+        command = ["git", "-C", str(assets.PACKAGE), *words]
+        return subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip()
 
-    return git("rev-parse", "--short=10", "HEAD") + (
-        "+" if git("status", "--porcelain", ".") else ""
-    )
+    if (assets.ROOT / ".git").exists() and (commit := git("rev-parse", "--short=10", "HEAD")):
+        return commit + ("+" if git("status", "--porcelain", ".") else "")
+    return f"v{version('brainwash-utils')}"
 
 
 def side_by_side(table: pd.DataFrame, by: str = "condition") -> pd.DataFrame:
@@ -79,8 +77,11 @@ def provenance(table: pd.DataFrame) -> str:
     def values(name: str) -> str:
         return ", ".join(str(value) for value in table[name].unique())
 
+    rows = table[[name for name in Settings.model_fields if name != "threads"]].iterrows()
+    changes = dict.fromkeys(change for _, row in rows for change in resolve(dict(row)).departures())
+    changed = f" with {' '.join(changes)}" if changes else ""
     seeds = "seeds" if table["seed"].nunique() > 1 else "seed"
     return (
-        f"Our run: preset {values('preset')}, {values('dataset')} "
+        f"Our run: preset {values('preset')}{changed}, {values('dataset')} "
         f"({values('evaluate_on')} images), {seeds} {values('seed')}"
     )

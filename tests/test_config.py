@@ -55,7 +55,7 @@ def test_a_bad_setting_is_named(given, cause):
 
 def test_given_settings_win_over_the_preset_and_none_does_not():
     settings = resolve({"preset": "small", "tasks": 20, "lam": None, "images_per_class": "all"})
-    assert (settings.tasks, settings.attacked_task, settings.images_per_class) == (20, 20, None)
+    assert (settings.tasks, settings.attacked_task, settings.images_per_class) == (20, 20, "all")
     assert settings.lam == PRESETS["small"]["lam"]
 
 
@@ -66,8 +66,16 @@ def test_the_paper_preset_is_the_authors_victim_and_recipe():
     assert (settings.passes, settings.attack_batch_size, settings.images_per_class) == (
         5000,
         128,
-        None,
+        "all",
     )
+
+
+def test_a_reduced_run_does_not_pass_for_its_preset():
+    assert resolve({"preset": "paper", "seed": 3, "attack": "clean"}).departures() == []
+    assert resolve({"preset": "paper", "epochs": 1, "tasks": 5}).departures() == [
+        "tasks=5",
+        "epochs=1",
+    ]
 
 
 def test_the_manual_lists_every_setting():

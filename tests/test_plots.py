@@ -37,8 +37,10 @@ def test_bars_are_means_over_seeds_and_diamonds_are_the_papers():
 
 def test_the_heat_map_is_the_accuracy_matrix():
     result = bw.run(**TINY, attack="clean")
-    shown = plots.accuracy_matrices({"clean": result}).axes[0].collections[0].get_array()
+    figure = plots.accuracy_matrices({"clean": result})
+    shown = figure.axes[0].collections[0].get_array()
     assert shown.reshape(3, 3).tolist() == result.accuracy_matrix
+    assert "preset demo with tasks=3 images_per_class=8 width=2" in figure.get_supxlabel()
 
 
 def test_clean_plus_noise_is_poisoned_as_drawn():

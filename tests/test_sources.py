@@ -146,6 +146,13 @@ def test_two_data_sets_in_one_folder_are_not_merged(tmp_path):
         summary(str(tmp_path / "all"))
 
 
+def test_a_missing_shard_is_noticed(tmp_path):
+    folder = write_parquet(tmp_path / "part")
+    next((tmp_path / "part").glob("train*")).rename(f"{folder}/train-00001-of-00002.parquet")
+    with pytest.raises(bw.UserError, match="one of 2 files, but there are 1"):
+        summary(folder)
+
+
 def test_a_cut_off_file_is_named(tmp_path):
     folder = write_parquet(tmp_path / "cut")
     path = next((tmp_path / "cut").glob("test*"))

@@ -2,14 +2,13 @@
 
 from collections import Counter
 
+from brainwash_utils.config import Settings, resolve
 from brainwash_utils.stages.plan import Plan
 from brainwash_utils.store import Entry
 from brainwash_utils.studies import Result
 
 
 def result(result: Result) -> str:
-    config = result.config
-    budget = "" if config["attack"] == "clean" else f" epsilon={config['epsilon']:.3g}"
     tasks = range(1, len(result.accuracy_matrix) + 1)
     matrix = [
         f"after task {task:<3}" + "".join(f"{cell:6.1f}" for cell in row if cell is not None)
@@ -18,7 +17,7 @@ def result(result: Result) -> str:
     seconds = ", ".join(f"{stage} {time:.0f}" for stage, time in result.seconds.items())
     return "\n".join(
         [
-            f"{_describe(config)} {result.condition}{budget}",
+            _describe(resolve(result.config)),
             "",
             "% right, task " + "".join(f"{task:6}" for task in tasks),
             *matrix,
@@ -44,7 +43,7 @@ def status(plan: Plan) -> str:
     if partial:
         lines += ["", "Running or interrupted:"]
         lines += [f"  {_state(entry):15}{info['label']} ({entry.key})" for entry, info in partial]
-    lines += ["", f"Stages of {_describe(plan.settings.model_dump())} {plan.settings.condition}:"]
+    lines += ["", f"Stages of {_describe(plan.settings)}:"]
     lines += [f"  {_state(stage.entry):15}{stage.label}" for stage in plan.stages]
     return "\n".join(lines)
 
@@ -53,5 +52,8 @@ def _state(entry: Entry) -> str:
     return f"partial {entry.share_done:.0%}" if entry.state == "partial" else entry.state
 
 
-def _describe(config: dict[str, object]) -> str:
-    return " ".join(f"{name}={config[name]}" for name in ("preset", "dataset", "seed", "method"))
+def _describe(settings: Settings) -> str:
+    named = settings.pick("preset", "dataset", "evaluate_on", "seed", "method")
+    words = [*(f"{name}={value}" for name, value in named.items()), *settings.departures()]
+    budget = "" if settings.attack == "clean" else f", epsilon={settings.epsilon:.3g}"
+    return f"{' '.join(words)} ({settings.condition}{budget})"

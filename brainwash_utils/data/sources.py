@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -51,6 +52,8 @@ def _locate(name: str) -> Source:
                 f"dataset={name} holds several data sets. Choose from {sorted(places)}."
             )
         test = sorted(train[0].parent.glob("test*.parquet"))
+        for shards in (train, test):
+            _check_complete(shards)
         if not test:
             raise UserError(f"The data folder {folder} has no test*.parquet file.")
         names = next(folder.glob("classes.txt"), None)
@@ -65,6 +68,16 @@ def _locate(name: str) -> Source:
         read = partial(readers.torchvision_cifar100, root, download=name == "cifar100")
         return Source(files, read)
     raise UserError(f"The data folder {folder} has no train*.parquet file and no cifar-100-python.")
+
+
+def _check_complete(shards: list[Path]) -> None:
+    """A missing or doubled file of a numbered set would change the data without a word."""
+    for path in shards:
+        if (total := re.search(r"-\d+-of-(\d+)", path.name)) and int(total[1]) != len(shards):
+            raise UserError(
+                f"{path} is one of {int(total[1])} files, "
+                f"but there are {len(shards)}: {', '.join(shard.name for shard in shards)}."
+            )
 
 
 def _folder(name: str) -> Path:

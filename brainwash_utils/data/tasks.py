@@ -23,12 +23,13 @@ class Task(NamedTuple):
 
 
 def load(
-    store: Store, dataset: str, tasks: int, images_per_class: int | None, evaluate_on: str
+    store: Store, dataset: str, tasks: int, images_per_class: int | str, evaluate_on: str
 ) -> list[Task]:
     if dataset in sources.KNOWN_CLASSES:
         class_blocks(sources.KNOWN_CLASSES[dataset], tasks)
     data = sources.load(dataset, store)
-    return split(data, tasks, images_per_class, validation=evaluate_on == "validation")
+    limit = None if images_per_class == "all" else int(images_per_class)
+    return split(data, tasks, limit, validation=evaluate_on == "validation")
 
 
 def class_blocks(classes: int, tasks: int) -> list[range]:

@@ -82,5 +82,5 @@ def forgetting(table: pd.DataFrame, published: pd.DataFrame | None = None) -> Fi
         axes.axhline(0, color="0.15", linewidth=0.8)
         axes.set(title=heading, xlabel="", ylabel=records.SCORES[score])
     if figure.axes[0].get_legend_handles_labels()[0]:
-        figure.axes[0].legend(frameon=False, fontsize=8, loc="upper left")
+        figure.axes[0].legend(fontsize=8, loc="upper left")
     return figure

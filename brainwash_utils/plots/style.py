@@ -43,7 +43,7 @@ def styled(draw: Callable[Arguments, Figure]) -> Callable[Arguments, Figure]:
 def canvas(width: float, height: float, title: str, source: str) -> Figure:
     figure = Figure(figsize=(width, height), dpi=DPI, layout="constrained")
     figure.suptitle(title, fontweight="bold", fontsize=11)
-    figure.supxlabel(source, fontsize=8, color="0.35")
+    figure.supxlabel(source, fontsize=8, color="0.35", wrap=True)
     return figure
 
 
