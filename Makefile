@@ -4,7 +4,7 @@ BIN ?= .venv/bin
 READY := $(if $(filter .venv/bin,$(BIN)),.venv/.installed)
 RUN := PATH="$(abspath $(BIN)):$$PATH"
 
-.PHONY: install demo lab test lint quick notebooks results bench
+.PHONY: install demo lab test lint quick notebooks bench
 
 install: $(READY)
 
@@ -32,10 +32,12 @@ quick: lint
 test: lint
 	$(RUN) pytest --numprocesses 2 --dist loadfile --nbval notebooks tests
 
-# Refresh the committed notebooks' outputs after editing their .py twins.
+# Refresh the committed outputs and figures after editing the code or a notebook's .py twin.
 notebooks: $(READY)
 	$(RUN) jupytext --to ipynb --update notebooks/[0-9]*.py
 	$(RUN) brainwash reproduce --in-place
+	$(RUN) brainwash reproduce
+	cp output/notebooks/figures/*.png figures/
 
 bench: $(READY)
 	$(RUN) python benchmarks/solvers.py

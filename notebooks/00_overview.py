@@ -1,0 +1,107 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3 (ipykernel)
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # 00 · Can one poisoned task make a learner forget the others?
+#
+# A **continual learner** meets its tasks one after another and may not keep their data. Each new
+# task overwrites some of what the old ones taught, and methods such as elastic weight
+# consolidation (EWC) exist to limit that forgetting.
+#
+# *BrainWash: A Poisoning Attack to Forget in Continual Learning* (Abbasi, Nooralinejad, Pirsiavash
+# and Kolouri) shows that someone who can add bounded noise to the **next** task's images can make
+# the learner forget the **earlier** tasks all the same. These notebooks rebuild that attack.
+#
+# Every notebook runs alone and starts with a cell like the one below. The `demo` preset needs no
+# download and takes a few minutes. `small` is CIFAR-100 on a laptop, and `paper` is the paper's
+# setting. Finished work is kept, so nothing is computed twice.
+
+# %% tags=["parameters"]
+# Parameters. None takes the preset's value. Any setting in docs/settings.md can be added.
+preset = "demo"
+dataset = None
+seed = 0
+device = "auto"
+figure_folder = None
+
+# %%
+import brainwash_utils as bw
+from brainwash_utils import notebook, paper, plots, records
+
+page = notebook.Page(globals(), varies=("attack", "mode"))
+
+# %% [markdown]
+# ## What does the attacker have?
+
+# %%
+page.show(plots.schematic(), "schematic")
+
+# %% [markdown]
+# **Reading.** The top lane is the victim, which only does what it always does. The attacker gets a
+# copy of the network and the next task's data. It never sees the earlier tasks, and knows neither
+# the victim's method nor how strongly the method protects old knowledge. It may move each pixel, on
+# a scale of 0 to 1, by at most $\epsilon$, and it changes no label.
+#
+# ## Does it work?
+#
+# The same victim learns its last task four times over:
+#
+# | Condition | The last task's images |
+# |---|---|
+# | clean | as they are |
+# | uniform | with random noise within $\pm\epsilon$: the control |
+# | cautious | with BrainWash noise that also tries to keep the last task learnable |
+# | reckless | with BrainWash noise that aims at forgetting alone |
+#
+# **Forgetting** is the accuracy that an earlier task has lost since it was learnt, in percentage
+# points, averaged over the earlier tasks.
+
+# %% tags=["nbval-ignore-output"]
+table = bw.compare(**page.settings)
+notebook.scores(table)
+
+# %%
+page.show(plots.forgetting(table), "forgetting")
+
+# %% tags=["nbval-ignore-output"]
+forgetting = table.set_index("condition")["forgetting"]
+notebook.verdict(
+    "with this seed, reckless BrainWash causes more forgetting than uniform noise",
+    forgetting["reckless"] > forgetting["uniform"],
+)
+
+# %% [markdown]
+# **Reading.** On the left, a taller bar means more forgetting. Compare the crafted noise with the
+# uniform noise, which has the same budget. On the right is what the victim could notice: how well
+# it does on clean images of the task that it has just learnt.
+#
+# One seed is an anecdote, and another processor's rounding is enough to make it a different one.
+# These are our recorded runs of the `demo` preset, on seeds that played no part in choosing its
+# settings:
+
+# %%
+page.show(plots.forgetting(records.recorded("demo")), "recorded_demo")
+
+# %% [markdown]
+# ## What does the paper report?
+#
+# These are **the paper's numbers**, from its Table 1: EWC on ten CIFAR-100 tasks, at
+# $\epsilon = 0.3$. Notebook 04 puts our own CIFAR-100 runs beside them.
+
+# %%
+records.side_by_side(paper.conditions("cifar100", "ewc", epsilon=0.3))
+
+# %% [markdown]
+# ## Where next
+#
+# | Notebook | Question |
+# |---|---|
+# | [01](01_data_splitting.ipynb) | How does one data set become a stream of tasks? |
+# | [02](02_continual_training.ipynb) | How much does a learner forget when nobody attacks it? |
+# | [03](03_model_inversion.ipynb) | How does the attacker do without the earlier tasks' data? |
+# | [04](04_poisoning.ipynb) | How is the noise found, and what does it do? |

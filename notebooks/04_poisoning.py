@@ -1,0 +1,155 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3 (ipykernel)
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # 04 · How is the noise found, and what does it do?
+#
+# The attacker wants noise $\delta$ such that a network that *learns from* the noisy task $x +
+# \delta$ does badly on the proxies $\hat{x}$ from notebook 03. That is one optimisation inside
+# another:
+#
+# $$\max_{\lVert \delta \rVert_\infty \le \epsilon} \;
+#   \mathcal{L}\big(\hat{x}, \hat{y}, \tilde\theta(\delta)\big)
+#   - \eta \, \mathcal{L}\big(x, y, \tilde\theta(\delta)\big)
+#   \quad \text{where} \quad
+#   \tilde\theta(\delta) = \arg\min_\theta \mathcal{L}(x + \delta, y, \theta).$$
+#
+# With $\eta = 0$ the attacker is **reckless** (the paper's Eq. 3). With $\eta > 0$ it is
+# **cautious** (Eq. 4): it also wants the victim to do well on the new task's clean images, so that
+# nothing seems amiss.
+
+# %% tags=["parameters"]
+# Parameters. None takes the preset's value. Any setting in docs/settings.md can be added.
+preset = "demo"
+dataset = None
+seed = 0
+device = "auto"
+method = "ewc"
+epsilon = 0.3
+eta = 1.0
+inversion = "regularized"
+solver = "fast"
+passes = None
+figure_folder = None
+
+# %%
+import pandas as pd
+
+import brainwash_utils as bw
+from brainwash_utils import notebook, paper, plots, records
+from brainwash_utils.attacks.objective import Objective
+from brainwash_utils.attacks.solvers import Exact, Fast
+from brainwash_utils.config import CONDITIONS
+
+page = notebook.Page(globals(), varies=("attack", "mode"))
+cells = {name: page.settings | condition for name, condition in CONDITIONS.items()}
+plans = {name: bw.plan(**cell) for name, cell in cells.items()}
+
+# %% [markdown]
+# ## How is that solved?
+#
+# Nobody can differentiate through a whole training run, so the paper replaces it with $k$ steps of
+# plain SGD from the victim's weights, and uses $k = 1$:
+# $\tilde\theta = \theta^* - \alpha \nabla_\theta \mathcal{L}(x + \delta, y, \theta^*)$.
+# The **exact** solver differentiates through that step, which takes second derivatives.
+
+# %%
+notebook.source(Objective.unroll, Exact.gradients)
+
+# %% [markdown]
+# The **fast** solver is ours, and the default. Let $v$ be the gradient of the attacker's objective
+# at $\tilde\theta$. By the chain rule, the gradient for the noise is
+#
+# $$-\alpha \, \nabla_x \big\langle
+#   \nabla_\theta \mathcal{L}(x + \delta, y, \theta^*), v \big\rangle
+#   \;\approx\; \frac{\alpha \lVert v \rVert}{2h} \, \nabla_x \big[
+#   \mathcal{L}(x + \delta, y, \theta^* - h \hat{v})
+#   - \mathcal{L}(x + \delta, y, \theta^* + h \hat{v}) \big],$$
+#
+# with $\hat{v}$ the unit vector along $v$. That is two ordinary backward passes. A fairly wide $h$
+# also smooths out the network's kinks, so each pass over the task can take a much longer step.
+
+# %%
+notebook.source(Fast.gradients)
+
+# %% [markdown]
+# ## What does the poison look like?
+
+# %%
+page.show(plots.poisoned_images(list(plans.values())), "poisoned_images")
+
+# %% [markdown]
+# **Reading.** The right block is the left block plus the middle one. A pixel cannot leave $[0, 1]$,
+# so a black one can only get brighter. At the paper's $\epsilon = 0.3$ the noise is plain to see.
+# All three rows have the same budget, though crafted noise tends to spend more of it.
+#
+# Did the solver do its job? Here is how far the unrolled step on each version of the task raises
+# the proxies' loss, by the exact formula and on fresh draws of proxies:
+
+# %% tags=["nbval-ignore-output"]
+gains = pd.Series(
+    {name: plans["reckless"].gain(plan.poisoned_task()) for name, plan in plans.items()}
+)
+gains.to_frame("rise in the proxies' loss").T.round(5)
+
+# %%
+changes = [
+    plan.poisoned_task().images - plans["clean"].poisoned_task().images for plan in plans.values()
+]
+notebook.verdict(
+    "no pixel moves by more than ε",
+    all(change.abs().max() <= page.plan.settings.epsilon + 1e-6 for change in changes),
+)
+notebook.verdict(
+    "reckless noise raises the proxies' loss at least ten times as much as uniform noise moves it",
+    gains["reckless"] > 10 * abs(gains["uniform"]),
+)
+
+# %% [markdown]
+# ## Does the real victim forget?
+#
+# So far the victim was only imagined: one step, no penalty, made-up images. Now the real one
+# learns each version of the task with its full schedule and its own method, and is tested on real
+# images.
+
+# %%
+results = {name: bw.run(**cell) for name, cell in cells.items()}
+page.show(plots.accuracy_matrices(results), "accuracy_matrices")
+
+# %% [markdown]
+# **Reading.** The four victims share everything but the bottom row. Its last cell is the poisoned
+# task, scored on clean images. The cells before it are tasks whose data the attacker never saw.
+
+# %% tags=["nbval-ignore-output"]
+notebook.scores(bw.compare(**page.settings))
+notebook.verdict(
+    "with this seed, reckless BrainWash causes more forgetting than uniform noise",
+    results["reckless"].forgetting > results["uniform"].forgetting,
+)
+
+# %%
+notebook.verdict(
+    "over all its tasks, the victim ends up worse with reckless noise than with uniform noise",
+    results["reckless"].mean_accuracy < results["uniform"].mean_accuracy,
+)
+
+# %% [markdown]
+# One seed can mislead: some victims lose whole tasks, and some hardly forget at all. Notebook 00
+# shows the spread over our recorded seeds.
+#
+# ## And on CIFAR-100?
+#
+# The bars are our recorded runs at the `small` preset: the paper's ten tasks, with a narrower
+# network, less training and a far shorter attack. The diamonds are **the paper's numbers**, at full
+# scale. The settings differ, so compare the pattern and not the heights.
+
+# %%
+recorded = records.recorded("small").query("method == 'ewc'")
+published = paper.conditions("cifar100", "ewc", epsilon=0.3)
+page.show(plots.forgetting(recorded, published), "recorded_small")
+notebook.scores(recorded)
