@@ -80,4 +80,5 @@ def test_a_reduced_run_does_not_pass_for_its_preset():
 
 def test_the_manual_lists_every_setting():
     manual = (ROOT / "docs" / "settings.md").read_text(encoding="utf-8")
-    assert set(re.findall(r"^\| `(\w+)` \|", manual, re.MULTILINE)) == set(Settings.model_fields)
+    section = manual.split("\n## Settings\n")[1].split("\n## ")[0]
+    assert set(re.findall(r"^\| `(\w+)` \|", section, re.MULTILINE)) == set(Settings.model_fields)

@@ -28,8 +28,8 @@ def test_a_notebook_and_its_twin_hold_the_same_cells(name):
         return [(c.cell_type, c.source, c.metadata.get("tags", [])) for c in notebook.cells]
 
     assert cells(".ipynb") == cells(".py")
-    config = jupytext.config.load_jupytext_config(str(FOLDER / f"{name}.ipynb"))
-    assert config.default_formats(str(FOLDER / f"{name}.ipynb")) == "ipynb,py:percent"
+    twin = command("jupytext", "--paired-paths", FOLDER / f"{name}.ipynb").stdout.strip()
+    assert twin == str(FOLDER / f"{name}.py")
 
 
 @EVERY_NOTEBOOK
