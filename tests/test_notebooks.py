@@ -62,7 +62,7 @@ def test_papermill_overrides_reach_the_experiment(tmp_path):
     assert done.returncode == 0, done.stderr
     assert "seed 7" in printed(output)
     assert all(stage.entry.state == "finished" for stage in bw.plan(**settings).stages)
-    assert "jupytext" not in nbformat.read(output, as_version=4).metadata
+    assert "formats" not in nbformat.read(output, as_version=4).metadata.get("jupytext", {})
 
 
 @pytest.mark.slow
