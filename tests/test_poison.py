@@ -1,4 +1,5 @@
 import copy
+from statistics import median
 
 import pytest
 import torch
@@ -22,6 +23,11 @@ def in_float64(scene, rng, **options):
     objective = Objective(copy.deepcopy(network).double(), proxies, 2, batch_size=8, **options)
     batch = Examples(0.2 + 0.6 * task.images[:6].double(), task.labels[:6])
     return objective, batch, 0.1 * torch.rand(batch.images.shape, generator=rng).double()
+
+
+def typical(measure):
+    """The median over three random points. One may sit on a ReLU's kink, and have no slope."""
+    return median(measure() for _ in range(3))
 
 
 def gradient(solver, objective, batch, noise):
@@ -50,19 +56,28 @@ def test_the_objective_is_the_loss_after_really_training(scene, rng, eta, steps)
 @pytest.mark.parametrize("steps", [1, 3])
 @pytest.mark.parametrize("eta", [0, 1])
 def test_the_exact_gradient_matches_finite_differences_in_float64(scene, rng, eta, steps):
-    objective, batch, noise = in_float64(scene, rng, eta=eta, unrolled_steps=steps)
-    exact, draw = gradient(Exact(), objective, batch, noise), objective.draw(generator(1))
-    for direction in (exact, exact * torch.rand(noise.shape, generator=rng), exact.sign()):
-        nudge = 1e-7 * direction / direction.norm()  # too short to flip a ReLU gate
-        rise = objective(draw, batch, noise + nudge) - objective(draw, batch, noise - nudge)
-        assert rise.item() / 2 == pytest.approx((exact * nudge).sum().item(), rel=1e-3, abs=0)
+    def worst_error():
+        objective, batch, noise = in_float64(scene, rng, eta=eta, unrolled_steps=steps)
+        exact, draw = gradient(Exact(), objective, batch, noise), objective.draw(generator(1))
+        errors = []
+        for direction in (exact * torch.rand(noise.shape, generator=rng), exact.sign()):
+            nudge = 1e-8 * direction / direction.norm()
+            rise = objective(draw, batch, noise + nudge) - objective(draw, batch, noise - nudge)
+            errors.append(abs(rise / 2 / (exact * nudge).sum() - 1).item())
+        return max(errors)
+
+    assert typical(worst_error) < 1e-3
 
 
 @pytest.mark.parametrize("eta", [0, 1])
 def test_without_smoothing_the_fast_direction_is_the_exact_one(scene, rng, eta):
-    objective, batch, noise = in_float64(scene, rng, eta=eta)
-    fast, exact = (gradient(s, objective, batch, noise) for s in (Fast(first_width=1e-8), Exact()))
-    assert cosine_similarity(fast.flatten() * 1e8, exact.flatten(), dim=0) > 0.9999
+    def agreement():
+        objective, batch, noise = in_float64(scene, rng, eta=eta)
+        solvers = (Fast(first_width=1e-9), Exact())
+        fast, exact = (gradient(solver, objective, batch, noise).flatten() for solver in solvers)
+        return cosine_similarity(fast * 1e9, exact, dim=0).item()
+
+    assert typical(agreement) > 0.9999
 
 
 @pytest.mark.slow

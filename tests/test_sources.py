@@ -125,8 +125,8 @@ def test_files_are_decoded_once_and_again_when_they_change(tmp_path, monkeypatch
     [
         ({"columns": ("picture", "label")}, "no column named img or image"),
         ({"labels": ["ant"] * 16}, "row 0 .*'ant' is not a whole number"),
-        ({"names": NAMES[:3]}, "classes.txt names labels 0 to 2"),
-        ({"names": ["name", *NAMES]}, "classes.txt names labels 0 to 4"),
+        ({"names": NAMES[:3]}, "classes.txt has 3 names"),
+        ({"names": ["name", *NAMES]}, "classes.txt has 5 names"),
         ({"images": {"train": IMAGES["train"]}}, r"no test\*.parquet"),
         ({"images": IMAGES | {"test": IMAGES["test"][:, :9]}}, "differ in size"),
         ({"images": IMAGES | {"test": np.ones((16, 32, 32), np.uint16)}}, "opaque 8-bit"),

@@ -59,7 +59,7 @@ def parquet(train_files: list[Path], test_files: list[Path], names_file: Path | 
             raise UserError(f"Save {names_file} as UTF-8: {error}.") from error
         if values.tolist() != list(range(len(lines))):
             raise UserError(
-                f"{names_file} names labels 0 to {len(lines) - 1}, "
+                f"{names_file} has {len(lines)} names, for labels counted from 0, "
                 f"but the files hold {len(values)} labels, from {values[0]} to {values[-1]}."
             )
         names = [line.strip() for line in lines]
