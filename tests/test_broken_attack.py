@@ -16,7 +16,7 @@ def test_nbval_fails_when_the_attack_crafts_nothing(tmp_path):
     startup.mkdir(parents=True)
     (startup / "sabotage.py").write_text(SABOTAGE)
     notebook = ROOT / "notebooks" / "04_poisoning.ipynb"
-    options = ["--nbval", "-p", "no:cacheprovider", "--color=no"]
+    options = ["--nbval", "-p", "no:cacheprovider", "--color=no", "-rN"]
     done = command("pytest", *options, notebook, IPYTHONDIR=str(tmp_path / "ipython"))
     assert done.returncode == 1
     # Both verdicts on the attack turn, and nothing else breaks.
