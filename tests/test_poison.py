@@ -105,6 +105,14 @@ def test_noise_stays_within_epsilon_and_pixels_within_range(scene, epsilon, solv
         assert torch.equal(labels, task.labels)
 
 
+def test_only_the_fast_solver_moves_clamped_pixels(scene):
+    network, proxies, task = scene
+    objective, batch = Objective(network, proxies, 2), task.take(slice(4))
+    noise, black = torch.zeros_like(batch.images), batch.images == 0
+    assert not gradient(Exact(), objective, batch, noise)[black].any()
+    assert gradient(Fast(), objective, batch, noise)[black].any()
+
+
 def test_uniform_noise_fills_its_budget_evenly():
     noise = uniform_noise(torch.full((50, 3, 20, 20), 0.5), 0.3)
     quartiles = noise.quantile(torch.linspace(0, 1, 5))

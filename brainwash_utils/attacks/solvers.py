@@ -34,7 +34,10 @@ class Exact:
     ) -> Iterator[Tensor]:
         for clean, noise in batches:
             noise = noise.detach().requires_grad_()
-            yield torch.autograd.grad(objective(objective.draw(rng), clean, noise), noise)[0]
+            (gradient,) = torch.autograd.grad(objective(objective.draw(rng), clean, noise), noise)
+            # A clamped pixel has no gradient. Versions of torch disagree on one right at the edge.
+            pixels = poisoned(clean, noise).images
+            yield gradient * ((pixels > 0) & (pixels < 1))
 
 
 @dataclass(frozen=True)
