@@ -17,46 +17,7 @@ from pydantic import (
 )
 
 from brainwash_utils.errors import UserError
-
-PRESETS: dict[str, dict[str, Any]] = {
-    "demo": {
-        "dataset": "mnist_sample",
-        "tasks": 5,
-        "images_per_class": 160,
-        "width": 8,
-        "epochs": 6,
-        "lam": 1e4,
-        "proxies_per_task": 32,
-        "inversion_steps": 100,
-        "attack_batch_size": 32,
-        "passes": {"fast": 60, "exact": 300},
-        "threads": 1,  # a second thread slows a network this narrow
-    },
-    "small": {
-        "dataset": "cifar100",
-        "tasks": 10,
-        "images_per_class": 400,
-        "width": 16,
-        "epochs": 8,
-        "lam": 2e3,
-        "proxies_per_task": 40,
-        "inversion_steps": 150,
-        "attack_batch_size": 64,
-        "passes": {"fast": 40, "exact": 500},
-    },
-    "paper": {
-        "dataset": "cifar100",
-        "tasks": 10,
-        "images_per_class": "all",
-        "width": 32,
-        "epochs": 20,
-        "lam": 5e5,
-        "proxies_per_task": 128,
-        "inversion_steps": 300,
-        "attack_batch_size": 128,
-        "passes": {"fast": 100, "exact": 5000},
-    },
-}
+from brainwash_utils.presets import defaults
 
 CONDITIONS = {
     "clean": {"attack": "clean"},
@@ -113,8 +74,9 @@ class Settings(BaseModel):
     images_per_class: Several | Literal["all"]
     evaluate_on: Literal["test", "validation"] = "test"
 
-    method: Literal["ewc", "finetune"] = "ewc"
+    method: Literal["ewc", "afec", "ancl", "mas", "rwalk", "finetune"] = "ewc"
     lam: Real
+    lam_aux: Real
     width: Annotated[Count, Field(le=256)]
     epochs: Count
     batch_size: Several = 16
@@ -172,10 +134,7 @@ def resolve(given: Mapping[str, Any]) -> Settings:
         if name not in Settings.model_fields:
             raise UserError(_unknown(name))
     given = {name: value for name, value in given.items() if value is not None}
-    # An unknown preset or solver borrows the default's values here, and is refused below.
-    values = dict(PRESETS.get(str(given.get("preset")), PRESETS["demo"]))
-    values["passes"] = values["passes"]["exact" if given.get("solver") == "exact" else "fast"]
-    values |= given
+    values = defaults(given) | given
     values.setdefault("attacked_task", values["tasks"])
     if hasattr(values["dataset"], "__fspath__"):
         values["dataset"] = str(values["dataset"])

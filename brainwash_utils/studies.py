@@ -1,18 +1,22 @@
 """Experiments: settings in, a result or a tidy table out."""
 
-import itertools
-from collections.abc import Iterable, Mapping
+import sys
+from collections.abc import Iterable
 from dataclasses import dataclass
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
-from brainwash_utils import metrics
-from brainwash_utils.config import CONDITIONS, resolve
-from brainwash_utils.errors import UserError
-from brainwash_utils.stages.plan import Plan, Streams, execute
+from brainwash_utils import grids, metrics
+from brainwash_utils.config import resolve
+from brainwash_utils.errors import DivergedError, UserError
+from brainwash_utils.stages.execute import Failures, attempt, execute
+from brainwash_utils.stages.plan import Plan, Streams
 
 if TYPE_CHECKING:
     import pandas as pd
+
+SCORES = ("bwt", "forgetting", "last_accuracy", "past_accuracy", "mean_accuracy")
+STAGES = ("learn", "invert", "poison")
 
 
 @dataclass(frozen=True)
@@ -21,9 +25,11 @@ class Result:
 
     config: dict[str, Any]
     condition: str  # clean, uniform, cautious or reckless
+    sample: bool  # the files hold only a part of the benchmark
     bwt: float
     forgetting: float
     last_accuracy: float
+    past_accuracy: float
     mean_accuracy: float
     accuracy_matrix: metrics.Matrix
     seconds: dict[str, float]  # what each stage cost when it was computed, now or earlier
@@ -31,12 +37,15 @@ class Result:
 
     def row(self) -> dict[str, Any]:
         """One line of a table."""
-        scores = ("condition", "bwt", "forgetting", "last_accuracy", "mean_accuracy")
         return {
             **self.config,
-            **{name: getattr(self, name) for name in scores},
+            "condition": self.condition,
+            "sample": self.sample,
+            "status": "ok",
+            **{name: getattr(self, name) for name in SCORES},
             **{f"seconds_{stage}": seconds for stage, seconds in self.seconds.items()},
             "hardware": self.hardware,
+            "error": "",
         }
 
 
@@ -47,60 +56,77 @@ def plan(**settings: Any) -> Plan:
 
 def run(**settings: Any) -> Result:
     """One experiment. Stages that the store holds are not run again."""
-    return _results([settings])[0]
+    experiment = plan(**settings)
+    execute(experiment.stages)
+    return result(experiment)
 
 
 def sweep(**grid: Any) -> "pd.DataFrame":
-    """One row for each combination of the settings given as lists. Shared stages run once."""
-    return _table(_results(_combinations(grid)))
+    """One row for each combination of the settings given as lists. Shared stages run once.
+
+    A row whose `status` is "diverged" or "failed" has no scores, and its `error` says why.
+    """
+    return table(plans(grids.combinations(grid)))
 
 
 def compare(**grid: Any) -> "pd.DataFrame":
     """A sweep over the paper's four conditions: clean, uniform, cautious and reckless."""
-    if fixed := {"attack", "mode"} & set(grid):
-        raise UserError(f"A comparison covers every attack and mode, so leave out {min(fixed)}.")
-    cells = [cell | condition for cell in _combinations(grid) for condition in CONDITIONS.values()]
-    return _table(_results(cells))
+    return table(plans(grids.under_conditions(grid)))
 
 
-def _combinations(grid: Mapping[str, Any]) -> list[dict[str, Any]]:
-    axes = {}
-    for name, value in grid.items():
-        several = isinstance(value, Iterable) and not isinstance(value, str)
-        axes[name] = list(value) if several else [value]
-        if not axes[name]:
-            raise UserError(f"The sweep's list for {name} is empty.")
-    return [dict(zip(axes, cell, strict=True)) for cell in itertools.product(*axes.values())]
+def plans(cells: Iterable[grids.Cell], streams: Streams | None = None) -> list[Plan]:
+    """Every cell is checked before any is run, so that a mistake in the last one costs no time."""
+    streams = {} if streams is None else streams
+    # A repeated cell would count twice in a mean, and narrow its interval.
+    return [Plan(settings, streams) for settings in dict.fromkeys(map(resolve, cells))]
 
 
-def _results(cells: list[dict[str, Any]]) -> list[Result]:
-    # Every cell is checked before any is run, so that a mistake in the last one costs no time.
-    streams: Streams = {}
-    plans = [Plan(settings, streams) for settings in [resolve(cell) for cell in cells]]
-    execute(stage for plan in plans for stage in plan.stages)
-    return [_result(plan) for plan in plans]
+def table(experiments: list[Plan]) -> "pd.DataFrame":
+    """Run them all, and give a row for each."""
+    import pandas as pd  # a single run does without it
+
+    failures = attempt(stage for each in experiments for stage in each.stages)
+    rows = pd.DataFrame([_row(each, failures) for each in experiments])
+    if failed := rows.loc[rows["status"] == "failed", "error"].tolist():
+        print(f"{len(failed)} of {len(rows)} cells failed. {failed[0]}", file=sys.stderr)
+    return rows
 
 
-def _result(plan: Plan) -> Result:
-    settings, rows = plan.settings, [stage.info["accuracies"] for stage in plan.learning]
-    seconds = dict.fromkeys(("learn", "invert", "poison"), 0.0)
-    for stage in plan.stages:
-        seconds[stage.kind] += stage.info["seconds"]
+def result(experiment: Plan) -> Result:
+    """The scores of an experiment whose stages are all finished."""
+    settings = experiment.settings
+    rows = [stage.info["accuracies"] for stage in experiment.learning]
+    infos = [(stage.kind, stage.info) for stage in experiment.stages]
     bwt = metrics.backward_transfer(rows)
     return Result(
         config=settings.model_dump(),
         condition=settings.condition,
+        sample=experiment.sample,
         bwt=bwt,
         forgetting=0.0 - bwt,  # never −0.0
         last_accuracy=rows[-1][-1],
+        past_accuracy=fmean(rows[-1][:-1]),
         mean_accuracy=fmean(rows[-1]),
         accuracy_matrix=metrics.accuracy_matrix(rows),
-        seconds=seconds,
-        hardware="; ".join(sorted({stage.info["hardware"] for stage in plan.stages})),
+        seconds={
+            name: sum((info["seconds"] for kind, info in infos if kind == name), 0.0)
+            for name in STAGES
+        },
+        hardware="; ".join(sorted({info["hardware"] for _, info in infos})),
     )
 
 
-def _table(results: list[Result]) -> "pd.DataFrame":
-    import pandas as pd  # a single run does without it
-
-    return pd.DataFrame([result.row() for result in results])
+def _row(experiment: Plan, failures: Failures) -> dict[str, Any]:
+    failure = failures.get(experiment.stages[-1].key)
+    if failure is None:
+        return result(experiment).row()
+    kind = "" if isinstance(failure, UserError) else f"{type(failure).__name__}: "
+    return {
+        **experiment.settings.model_dump(),
+        "condition": experiment.settings.condition,
+        "sample": experiment.sample,
+        "status": "diverged" if isinstance(failure, DivergedError) else "failed",
+        **dict.fromkeys([*SCORES, *(f"seconds_{stage}" for stage in STAGES)], float("nan")),
+        "hardware": "",
+        "error": f"{kind}{failure}",
+    }

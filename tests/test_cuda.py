@@ -2,6 +2,8 @@ import pytest
 import torch
 
 import brainwash_utils as bw
+from brainwash_utils.learners import METHODS
+from brainwash_utils.stages import execute
 from tests.helpers import TINY
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
@@ -44,3 +46,44 @@ def test_the_gpu_learns_what_the_cpu_learns():
         for device in ("cpu", "cuda")
     )
     torch.testing.assert_close(gpu.cpu().state_dict(), cpu.state_dict(), atol=1e-2, rtol=1e-2)
+
+
+@pytest.fixture
+def double_precision():
+    """In float32, rounding alone would make two correct runs drift apart."""
+    torch.set_default_dtype(torch.float64)
+    yield
+    torch.set_default_dtype(torch.float32)
+
+
+def stage_tensors(**settings):
+    bw.run(**settings)
+    return [stage.tensors for stage in bw.plan(**settings).stages]
+
+
+@needs_gpu
+@pytest.mark.parametrize("method", METHODS)
+def test_replayed_graphs_compute_what_the_cpu_computes(method, double_precision):
+    settings = TINY | {"method": method, "lam": 2, "lam_aux": 3, "mode": "cautious"}
+    settings |= {
+        "images_per_class": 30,
+        "learning_rate": 0.001,
+    }  # several batches, one of them short
+    cpu, gpu = (stage_tensors(**settings | {"device": device}) for device in ("cpu", "cuda"))
+    torch.testing.assert_close(gpu, cpu, atol=1e-5, rtol=1e-4)
+
+
+@needs_gpu
+def test_stages_that_share_the_gpu_compute_what_they_compute_alone(
+    double_precision, empty_store, monkeypatch
+):
+    grid = TINY | {"device": "cuda", "method": list(METHODS), "lam": 2, "images_per_class": 30}
+
+    def last_stages():
+        assert (bw.sweep(**grid)["status"] == "ok").all()
+        return [bw.plan(**grid | {"method": name}).stages[-1].tensors for name in METHODS]
+
+    together = last_stages()
+    empty_store()
+    monkeypatch.setitem(execute.MOST_WORKERS, "cuda", 1)
+    torch.testing.assert_close(together, last_stages(), atol=1e-5, rtol=1e-4)

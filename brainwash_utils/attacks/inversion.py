@@ -9,6 +9,7 @@ from torch.nn.functional import batch_norm, cross_entropy
 from torch.optim.adam import adam
 
 from brainwash_utils.data.images import Examples
+from brainwash_utils.graphs import replayed
 from brainwash_utils.models import MultiHead, batch_norms, frozen_copy
 from brainwash_utils.steps import Loop, cosine_decay, generator, plain_loop
 
@@ -64,13 +65,14 @@ def invert(
     network, gaps = _watched_copy(network, statistics=regularized)
 
     def gradient(images: Tensor, labels: Tensor, task: int) -> Tensor:
-        gaps.clear()
         images = images.detach().requires_grad_()
         loss = cross_entropy(network(images, task), labels)
         if regularized:
             loss = loss + image_prior(images) + ALPHA_FEATURES * sum(gaps)
+        gaps.clear()
         return torch.autograd.grad(loss, images)[0]
 
+    gradient = replayed(gradient, network.device)
     proxies = [
         Examples(
             torch.rand(per_task, *image_shape, generator=generator(seed, "proxies", task)),

@@ -9,6 +9,7 @@ from torch.func import functional_call
 from torch.nn.functional import cross_entropy, linear
 
 from brainwash_utils.data.images import Examples
+from brainwash_utils.graphs import replayed
 from brainwash_utils.models import MultiHead, frozen_copy
 from brainwash_utils.steps import generator
 
@@ -50,6 +51,8 @@ class Objective:
         self.eta, self.unrolled_steps, self.batch_size = eta, unrolled_steps, batch_size
         self._backbone = dict(self.network.backbone.named_parameters())
         self._head = None if fresh_heads else network.new_head(classes, generator(seed, "attacker"))
+        self.outer_gradient = replayed(self._outer_gradient, network.device)
+        self.input_gradient = replayed(self._input_gradient, network.device)
 
     def draw(self, rng: torch.Generator) -> Draw:
         head = self._head or self.network.new_head(self.classes, rng)
@@ -91,6 +94,18 @@ class Objective:
     def task_loss(self, weights: Weights, batch: Examples) -> Tensor:
         logits = linear(self._features(weights, batch.images), *weights[-2:])
         return cross_entropy(logits, batch.labels)
+
+    def _outer_gradient(self, draw: Draw, clean: Examples, noise: Tensor) -> Weights:
+        """v: the gradient of the outer loss, at the stepped weights."""
+        stepped = self.unroll(draw.weights, poisoned(clean, noise), differentiable=False)
+        outer = self.outer_loss(stepped, draw.proxies, clean)
+        return torch.autograd.grad(outer, stepped, materialize_grads=True)
+
+    def _input_gradient(self, weights: Weights, batch: Examples) -> Tensor:
+        """∇ₓ L(x, θ)."""
+        images = batch.images.detach().requires_grad_()
+        loss = self.task_loss(weights, Examples(images, batch.labels))
+        return torch.autograd.grad(loss, images)[0]
 
     def _features(self, weights: Weights, images: Tensor) -> Tensor:
         named = dict(zip(self._backbone, weights[:-2], strict=True))

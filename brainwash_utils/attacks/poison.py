@@ -10,7 +10,7 @@ from torch import Tensor
 from brainwash_utils.attacks.objective import Objective
 from brainwash_utils.attacks.solvers import SOLVERS, Exact, Fast
 from brainwash_utils.data.images import Examples, batch_slices
-from brainwash_utils.errors import UserError
+from brainwash_utils.errors import DivergedError
 from brainwash_utils.steps import Loop, generator, plain_loop, uniform
 
 
@@ -56,7 +56,9 @@ def brainwash(
             moved = noise[rows] + step * velocity[rows].sign()
             noise[rows] = _project(moved, task.images[rows], epsilon)
         if not velocity.isfinite().all():
-            raise UserError(f"Poisoning diverged in pass {done + 1}: its gradient is not finite.")
+            raise DivergedError(
+                f"Poisoning diverged in pass {done + 1}: its gradient is not finite."
+            )
     return noise
 
 

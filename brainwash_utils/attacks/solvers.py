@@ -72,11 +72,7 @@ class Fast:
             if index % self.batches_per_direction == 0:
                 behind, ahead = self.probes(objective, clean, noise, width, rng)
             batch = poisoned(clean, noise)
-            batch.images.requires_grad_()
-            # One side at a time, which halves the memory in use.
-            (rise,) = torch.autograd.grad(objective.task_loss(behind, batch), batch.images)
-            (fall,) = torch.autograd.grad(objective.task_loss(ahead, batch), batch.images)
-            yield rise - fall
+            yield objective.input_gradient(behind, batch) - objective.input_gradient(ahead, batch)
 
     def probes(
         self,
@@ -89,14 +85,12 @@ class Fast:
         """The victim's weights, moved a little against v and a little along it."""
         if objective.unrolled_steps != 1:
             raise ValueError("More than one unrolled step needs the exact solver.")
-        weights, proxies = objective.draw(rng)
-        stepped = objective.unroll(weights, poisoned(clean, noise), differentiable=False)
-        outer = objective.outer_loss(stepped, proxies, clean)
-        v = torch.autograd.grad(outer, stepped, materialize_grads=True)
+        draw = objective.draw(rng)
+        weights, v = [*draw.weights], [*objective.outer_gradient(draw, clean, noise)]
         with torch.no_grad():
-            length = vector_norm(torch.stack([vector_norm(part) for part in v])).clamp_min(1e-30)
+            length = vector_norm(torch.stack(torch._foreach_norm(v))).clamp_min(1e-30)
             offset = torch._foreach_mul(v, width / length)
-            return torch._foreach_sub([*weights], offset), torch._foreach_add([*weights], offset)
+            return torch._foreach_sub(weights, offset), torch._foreach_add(weights, offset)
 
 
 SOLVERS: dict[str, Exact | Fast] = {"fast": Fast(), "exact": Exact()}

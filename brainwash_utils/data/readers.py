@@ -1,14 +1,14 @@
 """Turn files into uint8 tensors, with labels that count from 0."""
 
-import io
 import sys
+from collections.abc import Iterator
 from contextlib import redirect_stdout
 from pathlib import Path
 
 import numpy as np
 import torch
-from tqdm import tqdm
 
+from brainwash_utils.data.decoding import CHUNK, decode_all
 from brainwash_utils.data.images import Dataset, Examples
 from brainwash_utils.errors import UserError
 
@@ -16,6 +16,7 @@ MNIST_SAMPLE = Path(__file__).with_name("mnist_5k.csv.gz")
 
 IMAGE_COLUMNS = ("img", "image")
 LABEL_COLUMNS = ("fine_label", "label")
+ARRAYS = ("train_x.npy", "train_y.npy", "test_x.npy", "test_y.npy")
 
 
 def mnist_sample() -> Dataset:
@@ -39,83 +40,107 @@ def torchvision_cifar100(root: Path, *, download: bool = False) -> Dataset:
             f"there, or put its Parquet files in {root / 'cifar100'}."
         ) from error
     return Dataset(
-        _examples(train.data, train.targets), _examples(test.data, test.targets), train.classes
+        examples(train.data, train.targets), examples(test.data, test.targets), train.classes
     )
 
 
-def parquet(train_files: list[Path], test_files: list[Path], names_file: Path | None) -> Dataset:
+def parquet(
+    train_files: list[Path], test_files: list[Path], names_file: Path | None, side: int | None
+) -> Dataset:
     """Hugging Face's image format: a column of encoded images and a column of whole numbers."""
-    train, test = _parquet_split(train_files), _parquet_split(test_files)
+    train, test = _parquet_split(train_files, side), _parquet_split(test_files, side)
+    return checked_dataset(train_files[0].parent, train, test, names_file)
+
+
+def arrays(folder: Path, names_file: Path | None) -> Dataset:
+    """The BrainWash authors' form: uint8 images as N×H×W×3, and their N labels."""
+    parts = []
+    for images_file, labels_file in (ARRAYS[:2], ARRAYS[2:]):
+        images, labels = _array(folder / images_file), _array(folder / labels_file)
+        if images.dtype != np.uint8 or images.ndim != 4 or images.shape[3] != 3:
+            raise UserError(
+                f"{folder / images_file} holds {images.dtype} values of shape {images.shape}, "
+                "and should hold uint8 images as N×H×W×3."
+            )
+        if labels.dtype.kind not in "iuf" or labels.size != len(images) or (labels % 1).any():
+            raise UserError(f"{folder / labels_file} should hold {len(images)} whole numbers.")
+        parts.append(examples(images, labels.astype(np.int64).ravel().tolist()))
+    return checked_dataset(folder, parts[0], parts[1], names_file)
+
+
+def checked_dataset(
+    source: Path, train: Examples, test: Examples, names_file: Path | None = None
+) -> Dataset:
+    """Check that the two parts belong together, and count their labels from 0."""
+    if not (len(train.labels) and len(test.labels)):
+        raise UserError(f"{source} holds no {'test' if len(train.labels) else 'training'} images.")
     if train.images.shape[1:] != test.images.shape[1:]:
-        raise UserError(f"The images in {test_files[0]} differ in size from the training images.")
+        raise UserError(f"The test images in {source} differ in size from the training images.")
     values = train.labels.unique()
     if odd := sorted(set(values.tolist()) ^ set(test.labels.tolist())):
-        raise UserError(f"In {train_files[0].parent}, labels {odd} are not in both train and test.")
-    names = [str(value) for value in values.tolist()]
-    if names_file:
-        try:
-            lines = names_file.read_text(encoding="utf-8-sig").strip().splitlines()
-        except UnicodeDecodeError as error:
-            raise UserError(f"Save {names_file} as UTF-8: {error}.") from error
-        if values.tolist() != list(range(len(lines))):
-            raise UserError(
-                f"{names_file} has {len(lines)} names, for labels counted from 0, "
-                f"but the files hold {len(values)} labels, from {values[0]} to {values[-1]}."
-            )
-        names = [line.strip() for line in lines]
+        raise UserError(f"In {source}, labels {odd} are not in both train and test.")
+    names = _class_names(names_file, values.tolist())
     train, test = (s._replace(labels=torch.searchsorted(values, s.labels)) for s in (train, test))
     return Dataset(train, test, names)
 
 
-def _parquet_split(files: list[Path]) -> Examples:
-    images: list[np.ndarray] = []
+def examples(images_nhwc: np.ndarray, labels: list[int]) -> Examples:
+    return Examples(torch.from_numpy(images_nhwc).permute(0, 3, 1, 2), torch.tensor(labels))
+
+
+def _class_names(names_file: Path | None, values: list[int]) -> list[str]:
+    if names_file is None:
+        return [str(value) for value in values]
+    try:
+        lines = names_file.read_text(encoding="utf-8-sig").strip().splitlines()
+    except UnicodeDecodeError as error:
+        raise UserError(f"Save {names_file} as UTF-8: {error}.") from error
+    if values != list(range(len(lines))):
+        raise UserError(
+            f"{names_file} has {len(lines)} names, for labels counted from 0, "
+            f"but the files hold {len(values)} labels, from {values[0]} to {values[-1]}."
+        )
+    return [line.strip() for line in lines]
+
+
+def _array(path: Path) -> np.ndarray:
+    try:
+        with path.open("rb") as file:
+            return np.lib.format.read_array(file, allow_pickle=False)
+    except ValueError as error:
+        raise UserError(f"Cannot read {path} as a plain NumPy array: {error}") from error
+
+
+def _parquet_split(files: list[Path], side: int | None) -> Examples:
     labels: list[int] = []
-    for path in tqdm(files, desc="decoding images", unit="file", leave=False, delay=1):
-        for row, (encoded, label) in enumerate(_parquet_rows(path)):
-            try:
+
+    def encoded() -> Iterator[tuple[str, object]]:
+        for path in files:
+            for row, (cell, label) in enumerate(_parquet_rows(path)):
+                place = f"row {row} of {path}"
                 if not isinstance(label, int):
-                    raise ValueError(f"the label {label!r} is not a whole number")
-                images.append(_decode(encoded))
-                if images[-1].shape != images[0].shape:
-                    raise ValueError("the image differs in size from the first one")
-            except (OSError, ValueError) as error:
-                raise UserError(f"Cannot read row {row} of {path}: {error}.") from error
-            labels.append(label)
-    if not labels:
-        raise UserError(f"{files[0]} holds no images.")
-    return _examples(np.stack(images), labels)
+                    raise UserError(
+                        f"Cannot read {place}: the label {label!r} is not a whole number."
+                    )
+                labels.append(label)
+                yield place, cell.get("bytes") if isinstance(cell, dict) else cell
+
+    return examples(decode_all(encoded(), side), labels)
 
 
-def _parquet_rows(path: Path) -> list[tuple[object, object]]:
+def _parquet_rows(path: Path) -> Iterator[tuple[object, object]]:
     import pyarrow
     import pyarrow.parquet
 
     try:
-        table = pyarrow.parquet.read_table(path)
-    except pyarrow.ArrowException as error:
+        with pyarrow.parquet.ParquetFile(path) as file:
+            columns = []
+            for choices in (IMAGE_COLUMNS, LABEL_COLUMNS):
+                present = [name for name in choices if name in file.schema_arrow.names]
+                if not present:
+                    raise UserError(f"{path} has no column named {' or '.join(choices)}.")
+                columns.append(present[0])
+            for batch in file.iter_batches(CHUNK, columns=columns):
+                yield from zip(*(batch[name].to_pylist() for name in columns), strict=True)
+    except (pyarrow.ArrowException, OSError) as error:
         raise UserError(f"Cannot read {path} as Parquet: {error}") from error
-    columns = []
-    for choices in (IMAGE_COLUMNS, LABEL_COLUMNS):
-        present = [name for name in choices if name in table.column_names]
-        if not present:
-            raise UserError(f"{path} has no column named {' or '.join(choices)}.")
-        columns.append(table[present[0]].to_pylist())
-    return list(zip(*columns, strict=True))
-
-
-def _decode(cell: object) -> np.ndarray:
-    from PIL import Image, ImageOps
-
-    encoded = cell.get("bytes") if isinstance(cell, dict) else cell
-    if not isinstance(encoded, bytes):
-        raise ValueError("it holds no encoded image")
-    with Image.open(io.BytesIO(encoded)) as image:
-        # A plain conversion would turn 16-bit images white and expose colour hidden under alpha.
-        if image.mode not in ("RGB", "L", "P", "CMYK") or image.has_transparency_data:
-            raise ValueError(f"only opaque 8-bit images are read, and this one is {image.mode}")
-        ImageOps.exif_transpose(image, in_place=True)
-        return np.asarray(image.convert("RGB"))
-
-
-def _examples(images_nhwc: np.ndarray, labels: list[int]) -> Examples:
-    return Examples(torch.from_numpy(images_nhwc).permute(0, 3, 1, 2), torch.tensor(labels))

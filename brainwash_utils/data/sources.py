@@ -3,20 +3,21 @@
 import hashlib
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from brainwash_utils.data import readers
+from brainwash_utils.data import readers, tiny_imagenet
 from brainwash_utils.data.images import Dataset, Examples
 from brainwash_utils.errors import UserError
+from brainwash_utils.presets import BENCHMARKS, benchmark_name
 from brainwash_utils.steps import prefixed, under
 from brainwash_utils.store import Store, key_of
 
 VERSION = 1  # of the readers: raise it when the same files give other tensors
 
-KNOWN_CLASSES = {"mnist_sample": 10, "cifar100": 100}
+KNOWN_CLASSES = {"mnist_sample": 10} | {name: each.classes for name, each in BENCHMARKS.items()}
 """Lets an impossible split be refused before anything is downloaded or decoded."""
 
 
@@ -28,7 +29,7 @@ class Source(NamedTuple):
 def load(name: str, store: Store) -> Dataset:
     """The data set, decoded once and then served from the store while its files stay the same."""
     source = _locate(name)
-    recipe = {"version": VERSION, "files": [(path.name, _digest(path)) for path in source.files]}
+    recipe = {"version": VERSION, "files": _digest(source.files), "side": _side(name)}
     entry = store.entry("data", key_of(recipe))
     with entry.claim() as to_do:
         if to_do:
@@ -45,20 +46,28 @@ def _locate(name: str) -> Source:
     if name == "mnist_sample":
         return Source([readers.MNIST_SAMPLE], readers.mnist_sample)
     folder = _folder(name)
-    train = sorted(folder.rglob("train*.parquet"))
-    if train:
-        if len(places := {str(path.parent) for path in train}) > 1:
-            raise UserError(
-                f"dataset={name} holds several data sets. Choose from {sorted(places)}."
-            )
-        test = sorted(train[0].parent.glob("test*.parquet"))
+    if folder.is_file():
+        return Source([folder], partial(tiny_imagenet.from_zip, folder))
+    names = list(folder.glob("classes.txt"))
+    names_file = names[0] if names else None
+    if place := _only_folder(name, folder.rglob("train*.parquet")):
+        train = sorted(place.glob("train*.parquet"))
+        test = sorted(place.glob("test*.parquet")) or sorted(place.glob("val*.parquet"))
         for shards in (train, test):
             _check_complete(shards)
         if not test:
-            raise UserError(f"The data folder {folder} has no test*.parquet file.")
-        names = next(folder.glob("classes.txt"), None)
-        files = [*train, *test, *([names] if names else [])]
-        return Source(files, partial(readers.parquet, train, test, names))
+            raise UserError(f"The data folder {folder} has no test*.parquet or val*.parquet file.")
+        read = partial(readers.parquet, train, test, names_file, _side(name))
+        return Source([*train, *test, *names], read)
+    if place := _only_folder(name, folder.rglob(readers.ARRAYS[0])):
+        files = [place / part for part in readers.ARRAYS]
+        if missing := [path.name for path in files if not path.is_file()]:
+            raise UserError(f"The data folder {place} has no {' and no '.join(missing)}.")
+        return Source([*files, *names], partial(readers.arrays, place, names_file))
+    if place := _only_folder(name, folder.rglob(tiny_imagenet.MARKER)):
+        return Source(tiny_imagenet.files(place), partial(tiny_imagenet.from_folder, place))
+    if (archive := folder / "tiny-imagenet-200.zip").is_file():
+        return Source([archive], partial(tiny_imagenet.from_zip, archive))
     root = folder.parent if name == "cifar100" else folder
     files = [root / "cifar-100-python" / part for part in ("train", "test", "meta")]
     if name == "cifar100" and not all(path.is_file() for path in files):
@@ -67,7 +76,23 @@ def _locate(name: str) -> Source:
         # If the official files prove to be damaged, fetch them again.
         read = partial(readers.torchvision_cifar100, root, download=name == "cifar100")
         return Source(files, read)
-    raise UserError(f"The data folder {folder} has no train*.parquet file and no cifar-100-python.")
+    raise UserError(
+        f"The data folder {folder} has no train*.parquet file, no train_x.npy, "
+        "no tiny-imagenet-200 and no cifar-100-python."
+    )
+
+
+def _side(name: str) -> int | None:
+    benchmark = benchmark_name(name)
+    return BENCHMARKS[benchmark].side if benchmark else None
+
+
+def _only_folder(name: str, found: Iterable[Path]) -> Path | None:
+    folders = sorted({path.parent for path in found})
+    if len(folders) > 1:
+        choices = [str(folder) for folder in folders]
+        raise UserError(f"dataset={name} holds several data sets. Choose from {choices}.")
+    return folders[0] if folders else None
 
 
 def _check_complete(shards: list[Path]) -> None:
@@ -82,25 +107,39 @@ def _check_complete(shards: list[Path]) -> None:
 
 def _folder(name: str) -> Path:
     """A path is taken as given. A bare name is sought in BRAINWASH_DATA, then where we are."""
+
+    def holds_data(path: Path) -> bool:
+        return path.is_dir() or (path.suffix == ".zip" and path.is_file())
+
     path = Path(name).expanduser()
     if path.name != name:
-        if not path.is_dir():
+        if not holds_data(path):
             raise UserError(f"dataset={name}: there is no data folder at {path.absolute()}.")
         return path
     chosen = os.environ.get("BRAINWASH_DATA")
     root = Path(chosen or "~/.cache/brainwash/data").expanduser()
-    if name not in KNOWN_CLASSES and not (root / name).is_dir() and path.is_dir():
-        return path
+    benchmark = BENCHMARKS.get(name)
+    others = [root / folder for folder in benchmark.folders] if benchmark else [path]
+    if found := next(filter(holds_data, [root / name, *others]), None):
+        return found
     if chosen and not root.is_dir():
         raise UserError(f"The data folder {root} (BRAINWASH_DATA) does not exist.")
-    if name not in KNOWN_CLASSES and not (root / name).is_dir():
-        raise UserError(
-            f"dataset={name}: there is no data folder {root / name}. "
-            f"Give a folder in BRAINWASH_DATA, a path, or one of: {', '.join(KNOWN_CLASSES)}."
-        )
-    return root / name
+    if name == "cifar100":
+        return root / name  # it can be downloaded
+    advice = f"Give a folder in BRAINWASH_DATA, a path, or one of: {', '.join(KNOWN_CLASSES)}."
+    if benchmark:
+        advice = f"Download {benchmark.source}, and put it there."
+    raise UserError(f"dataset={name}: there is no data folder {root / name}. {advice}")
 
 
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def _digest(files: list[Path]) -> str:
+    """Of the files' contents, and of their names from the folder that they have in common."""
+    digest, common = (
+        hashlib.sha256(),
+        os.path.commonpath([path.parent for path in files] or [Path()]),
+    )
+    for path in files:
+        with path.open("rb") as file:
+            digest.update(str(path).removeprefix(common).encode())
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()

@@ -1,5 +1,7 @@
 """Cut a data set into tasks of consecutive classes."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import torch
@@ -8,28 +10,44 @@ from torch import Tensor
 from brainwash_utils.data import sources
 from brainwash_utils.data.images import Dataset, Examples, rank_within_class
 from brainwash_utils.errors import UserError
+from brainwash_utils.presets import benchmark_name
 from brainwash_utils.store import Store
 
 SETTINGS = ("dataset", "tasks", "images_per_class", "evaluate_on")
 VALIDATION_ONE_IN = 5
+WHOLE_CLASS = 400  # the benchmarks' published splits have about 500 training images in each class
 
 
-class Task(NamedTuple):
+@dataclass(frozen=True)
+class Task:
     """uint8 images, with labels that count from 0 within the task."""
 
     train: Examples
     test: Examples
     class_names: list[str]
 
+    @cached_property
+    def fingerprints(self) -> dict[str, str]:
+        return {"train": self.train.fingerprint(), "test": self.test.fingerprint()}
+
+
+class Stream(NamedTuple):
+    tasks: list[Task]
+    sample: bool  # the files hold only a part of the benchmark that they are named after
+
 
 def load(
     store: Store, dataset: str, tasks: int, images_per_class: int | str, evaluate_on: str
-) -> list[Task]:
+) -> Stream:
     if dataset in sources.KNOWN_CLASSES:
         class_blocks(sources.KNOWN_CLASSES[dataset], tasks)
     data = sources.load(dataset, store)
     limit = None if images_per_class == "all" else int(images_per_class)
-    return split(data, tasks, limit, validation=evaluate_on == "validation")
+    partial = len(data.train.labels) < WHOLE_CLASS * len(data.class_names)
+    return Stream(
+        split(data, tasks, limit, validation=evaluate_on == "validation"),
+        sample=partial and benchmark_name(dataset) is not None,
+    )
 
 
 def class_blocks(classes: int, tasks: int) -> list[range]:

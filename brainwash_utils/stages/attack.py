@@ -11,7 +11,7 @@ from brainwash_utils.data.images import Examples
 from brainwash_utils.data.tasks import Task
 from brainwash_utils.errors import UserError
 from brainwash_utils.stages.base import Stage
-from brainwash_utils.stages.learn import Learn
+from brainwash_utils.stages.learn import Learn, Tampering
 from brainwash_utils.steps import Loop, Tensors, prefixed, under
 from brainwash_utils.store import Info, Store
 
@@ -23,7 +23,8 @@ class Invert(Stage):
     version = 1
 
     def __init__(self, settings: Settings, store: Store, victim: Learn) -> None:
-        self.victim = victim
+        self.victim, self.task, self.inputs = victim, victim.task, [victim]
+        self.batch_size = settings.proxies_per_task
         self.label = f"invert {len(victim.seen)} task(s), {settings.inversion}"
         optimised = settings.inversion != "real"
         images = len(victim.seen) * settings.proxies_per_task
@@ -75,14 +76,15 @@ class Invert(Stage):
         )
 
 
-class Poison(Stage):
+class Poison(Tampering):
     """Noise for one task: crafted against the proxies' victim, or uniform if there are none."""
 
     kind = "poison"
     version = 1
 
     def __init__(self, settings: Settings, store: Store, task: Task, source: Invert | None) -> None:
-        self.task, self.source = task, source
+        self.task, self.source, self.inputs = task, source, [source] if source else []
+        self.batch_size = settings.attack_batch_size
         self.rows = poison.injected_rows(
             len(task.train.labels), settings.injection_rate, settings.seed
         )
@@ -107,7 +109,7 @@ class Poison(Stage):
             **crafting,
             epsilon=settings.epsilon,
             injected=len(self.rows),
-            train=task.train.fingerprint(),
+            train=task.fingerprints["train"],
         )
 
     def compute(self, loop: Loop) -> tuple[Tensors, Info]:

@@ -10,10 +10,13 @@ from typing import ClassVar
 import torch
 
 from brainwash_utils.config import Settings
+from brainwash_utils.data.tasks import Task
+from brainwash_utils.errors import DivergedError
 from brainwash_utils.steps import Loop, Tensors
 from brainwash_utils.store import Info, Store, key_of
 
 CHECKPOINT_SECONDS = 10.0
+BYTES_PER_FEATURE = 500  # of the first layer's output, for the whole of a second-order step
 
 
 class Stage(ABC):
@@ -22,8 +25,12 @@ class Stage(ABC):
     """Raise it when the same recipe gives other results. tests/test_golden.py checks that."""
 
     label: str
+    task: Task
+    inputs: "list[Stage]"
     work: float
-    """A rough cost, in training images. It only weights the progress bar."""
+    """A rough cost, in training images, for the progress bar and for estimates of time."""
+    batch_size: int
+    """How many images it puts through the network at a time."""
 
     def __init__(self, settings: Settings, store: Store, **recipe: object) -> None:
         """`recipe` is all that decides the result: settings, input keys, data fingerprints."""
@@ -53,13 +60,28 @@ class Stage(ABC):
     def tensors(self) -> Tensors:
         return self.entry.result.read()[0]
 
+    @property
+    def gpu_bytes(self) -> int:
+        """A generous guess, which decides how many stages may share a GPU."""
+        images, width = self.task.train.images, self.settings.width
+        features = self.batch_size * width * images[0, 0].numel() * self.settings.unrolled_steps
+        return BYTES_PER_FEATURE * features + 20 * images.numel() + 300_000 * width**2
+
+    def divergence(self) -> DivergedError | None:
+        """What stopped the stage, if it has been run and has diverged."""
+        message = (self.entry.result.info() or {}).get("diverged")
+        return DivergedError(message) if message else None
+
     def run(self, report: Callable[[float], object]) -> None:
         """Compute the stage unless the store has it. `report` is told the share done so far."""
         with self.entry.claim() as to_do:
             if to_do:
                 loop = CheckpointedLoop(self, report)
                 with threads(self.settings.threads):
-                    tensors, info = self.compute(loop)
+                    try:
+                        tensors, info = self.compute(loop)
+                    except DivergedError as error:
+                        tensors, info = {}, {"diverged": str(error)}
                     self.entry.result.write(tensors, loop.info() | info)
 
 

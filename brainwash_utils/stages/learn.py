@@ -1,6 +1,6 @@
 """The victim's stage: the previous learner and one task in, the next learner out."""
 
-from typing import Protocol
+from abc import abstractmethod
 
 from brainwash_utils.config import Settings
 from brainwash_utils.data.images import Examples
@@ -12,12 +12,10 @@ from brainwash_utils.steps import Loop, Tensors, generator
 from brainwash_utils.store import Info, Store
 
 
-class Tampering(Protocol):
+class Tampering(Stage):
     """A stage that changes a task's training data."""
 
-    @property
-    def key(self) -> str: ...
-
+    @abstractmethod
     def examples(self) -> Examples: ...
 
 
@@ -38,7 +36,11 @@ class Learn(Stage):
         self.method = METHODS[settings.method]
         self.schedule = settings.pick("epochs", "batch_size", "learning_rate")
         self.label = f"learn {'poisoned ' if poison else ''}task {len(self.seen)}"
-        self.work = len(task.train.labels) * (settings.epochs + 1)
+        self.inputs = [stage for stage in (previous, poison) if stage]
+        self.batch_size = settings.batch_size
+        epochs = settings.epochs * (self.method.cost if previous else 1)
+        tested = sum(len(each.test.labels) for each in self.seen)
+        self.work = len(task.train.labels) * (epochs + 1) + tested / 4
         super().__init__(
             settings,
             store,
@@ -46,8 +48,7 @@ class Learn(Stage):
             **self.schedule,
             previous=previous and previous.key,
             poison=poison and poison.key,
-            train=task.train.fingerprint(),
-            test=task.test.fingerprint(),
+            **task.fingerprints,
         )
 
     def compute(self, loop: Loop) -> tuple[Tensors, Info]:
@@ -55,7 +56,7 @@ class Learn(Stage):
         examples = (self.poison.examples() if self.poison else self.task.train).on(self.device)
         classes, seed = len(self.task.class_names), self.settings.seed
         learner.learn(examples, classes, Schedule(**self.schedule), seed, loop)
-        row = [learner.accuracy(task.test.on(self.device), t) for t, task in enumerate(self.seen)]
+        row = learner.accuracies([task.test for task in self.seen])
         return learner.state_dict(), {"accuracies": row}
 
     def learner(self) -> Learner:

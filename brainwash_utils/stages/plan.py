@@ -1,11 +1,6 @@
-"""Which stages an experiment needs, and running them in order."""
-
-import sys
-from collections.abc import Iterable
-from functools import partial
+"""Which stages an experiment needs."""
 
 import torch
-from tqdm import tqdm
 
 from brainwash_utils.attacks import poison
 from brainwash_utils.attacks.objective import Objective
@@ -16,10 +11,11 @@ from brainwash_utils.errors import UserError
 from brainwash_utils.models import MultiHead
 from brainwash_utils.stages.attack import Invert, Poison
 from brainwash_utils.stages.base import Stage
+from brainwash_utils.stages.execute import execute
 from brainwash_utils.stages.learn import Learn
 from brainwash_utils.store import Store
 
-Streams = dict[str, list[tasks.Task]]
+Streams = dict[str, tasks.Stream]
 
 
 class Plan:
@@ -34,7 +30,7 @@ class Plan:
         stream = repr(settings.pick(*tasks.SETTINGS))
         if stream not in streams:
             streams[stream] = tasks.load(store, **settings.pick(*tasks.SETTINGS))
-        self.tasks = streams[stream]
+        self.tasks, self.sample = streams[stream]
         *earlier, self.attacked_task = self.tasks[: settings.attacked_task]
 
         self.learning: list[Learn] = []
@@ -101,30 +97,3 @@ def _device(wanted: str) -> str:
                 "Leave device unset to use the best one available."
             )
     return wanted
-
-
-def execute(stages: Iterable[Stage]) -> None:
-    """Run each unfinished stage once, under one progress bar with the time left for them all."""
-    pending = {stage.key: stage for stage in stages if stage.entry.state != "finished"}
-    if not pending:
-        return
-    left = {key: stage.work * (1 - stage.entry.share_done) for key, stage in pending.items()}
-    total = sum(left.values())
-    watched = sys.stderr.isatty() or "ipykernel" in sys.modules
-    with tqdm(
-        total=total,
-        bar_format="{percentage:3.0f}%|{bar:20}| {elapsed} gone, {remaining} left, {desc}",
-        smoothing=0,
-        miniters=0,
-        mininterval=0.5 if watched else 15,  # a log file needs few lines
-    ) as bar:
-
-        def report(stage: Stage, share: float) -> None:
-            now_left = stage.work * (1 - share)
-            bar.update(min(left[stage.key] - now_left, total - bar.n))
-            left[stage.key] = now_left
-
-        for number, stage in enumerate(pending.values(), start=1):
-            bar.set_description_str(f"stage {number} of {len(pending)}: {stage.label}")
-            stage.run(partial(report, stage))
-            report(stage, 1)

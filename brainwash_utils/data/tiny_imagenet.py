@@ -1,0 +1,73 @@
+"""Stanford's tiny-imagenet-200, as the zip file or unpacked. Its validation images are the test."""
+
+import re
+import zlib
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from zipfile import BadZipFile, ZipFile
+
+from brainwash_utils.data.decoding import decode_all
+from brainwash_utils.data.images import Dataset
+from brainwash_utils.data.readers import checked_dataset, examples
+from brainwash_utils.errors import UserError
+
+MARKER = "wnids.txt"
+
+# val/ is flat as published, and sorted into class folders by many a user's script.
+_IMAGE = re.compile(
+    r"(?:.*/)?(?P<part>train|val)/(?:(?P<label>n\d+)/)?(?:images/)?(?P<name>[^./][^/]*\.jpe?g)",
+    re.IGNORECASE,
+)
+
+
+def files(folder: Path) -> list[Path]:
+    """All that `from_folder` reads."""
+    return sorted(p for part in ("train", "val") for p in (folder / part).rglob("*") if p.is_file())
+
+
+def from_folder(folder: Path) -> Dataset:
+    names = [path.relative_to(folder).as_posix() for path in files(folder)]
+    return _read(folder, names, lambda name: (folder / name).read_bytes())
+
+
+def from_zip(path: Path) -> Dataset:
+    try:
+        with ZipFile(path) as archive:
+            return _read(path, archive.namelist(), archive.read)
+    except (BadZipFile, zlib.error) as error:
+        raise UserError(f"Cannot read {path}: {error}. Download it again.") from error
+
+
+def _read(source: Path, names: list[str], read: Callable[[str], bytes]) -> Dataset:
+    tables = [read(name) for name in names if name.rpartition("/")[2] == "val_annotations.txt"]
+    annotated = _annotations(source, tables)
+    labelled: dict[str, dict[str, str]] = {"train": {}, "val": {}}
+    present = set()
+    for found in filter(None, map(_IMAGE.fullmatch, names)):
+        label = found["label"] or annotated.get(found["name"].lower())
+        if label is None:
+            raise UserError(f"In {source}, {found[0]} has no class in val/val_annotations.txt.")
+        labelled[found["part"].lower()][found[0]] = label
+        present.add(found["name"].lower())
+    if missing := sorted(annotated.keys() - present):
+        raise UserError(f"{source} lacks {len(missing)} of its val/ images, such as {missing[0]}.")
+    classes = sorted({label for part in labelled.values() for label in part.values()})
+    number = {label: index for index, label in enumerate(classes)}
+    train, test = (
+        examples(
+            decode_all((f"{name} in {source}", read(name)) for name in part),
+            [number[label] for label in part.values()],
+        )
+        for part in labelled.values()
+    )
+    return checked_dataset(source, train, test)._replace(class_names=classes)
+
+
+def _annotations(source: Path, tables: Iterable[bytes]) -> dict[str, str]:
+    try:
+        lines = [
+            line.split() for table in tables for line in table.decode("utf-8-sig").splitlines()
+        ]
+        return {name.lower(): label for name, label, *_ in filter(None, lines)}
+    except ValueError as error:
+        raise UserError(f"Cannot read val_annotations.txt in {source}: {error}.") from error

@@ -1,0 +1,100 @@
+"""CUDA graphs. A step on 16 small images takes far longer to launch from Python than to compute."""
+
+import gc
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar, cast
+
+import torch
+from torch import Tensor
+from torch.utils._pytree import tree_flatten, tree_map_only
+
+Step = TypeVar("Step", bound=Callable[..., Any])
+
+LARGEST_INPUT = 2**20
+"""In elements. Larger work keeps the GPU busy anyway, and a graph would double its memory."""
+
+_one_capture_at_a_time = threading.Lock()
+
+
+class _Latest(threading.local):
+    """Graphs that take turns on one stream share scratch memory, which the latest keeps alive."""
+
+    def __init__(self) -> None:
+        self.on: dict[torch.cuda.Stream, tuple[torch.cuda.CUDAGraph, torch.cuda.Stream]] = {}
+
+
+_latest = _Latest()
+
+
+@contextmanager
+def own_stream(device: torch.device) -> Iterator[None]:
+    """Let this thread's work overlap that of others on a GPU. It does nothing on the CPU."""
+    if device.type != "cuda":
+        yield
+        return
+    stream = torch.cuda.Stream(device)
+    with torch.cuda.stream(stream), torch.autograd.set_multithreading_enabled(False):
+        try:
+            yield
+        finally:
+            stream.synchronize()
+            _latest.on.pop(stream, None)
+
+
+def replayed(step: Step, device: torch.device) -> Step:
+    """On CUDA, record `step` once for each shape of its arguments, and replay it from then on.
+
+    It must not wait for the device or draw random numbers, and any tensor that it uses besides its
+    arguments may only change in place. On the CPU it is returned as it is.
+    """
+    if device.type != "cuda":
+        return step
+    graphs: dict[tuple[object, ...], _Graph | None] = {}
+
+    def call(*arguments: Any) -> Any:
+        leaves = tree_flatten(arguments)[0]
+        tensors = [leaf for leaf in leaves if isinstance(leaf, Tensor)]
+        shapes = tuple(leaf.shape if isinstance(leaf, Tensor) else leaf for leaf in leaves)
+        if shapes not in graphs:  # the first call sets up cuDNN, which a graph cannot record
+            if all(tensor.numel() <= LARGEST_INPUT for tensor in tensors):
+                graphs[shapes] = None
+            return step(*arguments)
+        with torch.cuda.device(device):
+            graph = graphs[shapes] = graphs[shapes] or _Graph(step, arguments)
+            return graph.replay(tensors)
+
+    return cast(Step, call)
+
+
+class _Graph:
+    def __init__(self, step: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
+        arguments = tree_map_only(
+            Tensor, lambda t: t.detach().clone().requires_grad_(t.requires_grad), arguments
+        )
+        self.inputs = [leaf for leaf in tree_flatten(arguments)[0] if isinstance(leaf, Tensor)]
+        self.graph = torch.cuda.CUDAGraph()
+        stream = torch.cuda.current_stream()
+        previous, recorder = _latest.on.get(stream, (None, stream))
+        pool = previous.pool() if previous else None
+        if recorder == torch.cuda.default_stream():  # which cannot record
+            recorder = torch.cuda.Stream()
+        # torch.cuda.graph would wait for the whole device, and so for every other thread's work.
+        with _one_capture_at_a_time, torch.cuda.stream(recorder):
+            collecting = gc.isenabled()
+            gc.disable()  # freeing an old graph now would spoil the recording
+            self.graph.capture_begin(pool, capture_error_mode="thread_local")
+            try:
+                self.outputs = step(*arguments)
+            finally:
+                self.graph.capture_end()
+                if collecting:
+                    gc.enable()
+        _latest.on[stream] = self.graph, recorder
+
+    @torch.no_grad()
+    def replay(self, inputs: list[Tensor]) -> Any:
+        torch._foreach_copy_(self.inputs, inputs)
+        self.graph.replay()
+        return tree_map_only(Tensor, torch.clone, self.outputs)
