@@ -81,20 +81,37 @@ class _Graph:
         if recorder == torch.cuda.default_stream():  # which cannot record
             recorder = torch.cuda.Stream()
         # torch.cuda.graph would wait for the whole device, and so for every other thread's work.
-        with _one_capture_at_a_time, torch.cuda.stream(recorder):
-            collecting = gc.isenabled()
-            gc.disable()  # freeing an old graph now would spoil the recording
+        with _undisturbed(), torch.cuda.stream(recorder):
             self.graph.capture_begin(pool, capture_error_mode="thread_local")
             try:
                 self.outputs = step(*arguments)
             finally:
                 self.graph.capture_end()
-                if collecting:
-                    gc.enable()
         _latest.on[stream] = self.graph, recorder
 
     @torch.no_grad()
     def replay(self, inputs: list[Tensor]) -> Any:
-        torch._foreach_copy_(self.inputs, inputs)
+        for dtype in {tensor.dtype for tensor in inputs}:  # a mixed list is copied one by one
+            torch._foreach_copy_(
+                [t for t in self.inputs if t.dtype == dtype],
+                [t for t in inputs if t.dtype == dtype],
+            )
         self.graph.replay()
         return tree_map_only(Tensor, torch.clone, self.outputs)
+
+
+@contextmanager
+def _undisturbed() -> Iterator[None]:
+    """Keep a recording clear of other graphs, which may be replayed or freed meanwhile."""
+    random = torch.cuda.default_generators[torch.cuda.current_device()]
+    with _one_capture_at_a_time:
+        collecting, shared_state = gc.isenabled(), random.graphsafe_get_state()
+        gc.disable()
+        # A recording marks the generator's state as busy, and a replay checks that mark.
+        random.graphsafe_set_state(random.clone_state())
+        try:
+            yield
+        finally:
+            random.graphsafe_set_state(shared_state)
+            if collecting:
+                gc.enable()
