@@ -15,3 +15,23 @@ def pytest_configure(config):
         TQDM_DISABLE="1",  # nbval compares standard error too
         OMP_NUM_THREADS="1",  # workers that each take every core run many times slower
     )
+
+
+SHORTER_GRIDS = {
+    "05_main_results": 'method, epsilon = ["ewc", "mas"], 0.3',
+    "06_lambda_sensitivity": "lam = [1e5, 1e6]",
+    "07_injection_rate": "injection_rate, epsilon = [0.25, 1], 0.3",
+    "09_task_length": "attacked_task = [3, 5]",
+}
+"""nbval runs these studies at full `demo` size, but on fewer cells, to keep `make test` short."""
+
+
+def pytest_addoption(parser):
+    parser.addoption("--whole-grids", action="store_true", help="nbval runs every cell of a study")
+
+
+def pytest_collection_modifyitems(config, items):
+    for item in [] if config.getoption("--whole-grids") else items:
+        shorter = SHORTER_GRIDS.get(item.path.stem)
+        if shorter and "parameters" in item.cell.metadata.get("tags", []):
+            item.cell.source += f"\n{shorter}"

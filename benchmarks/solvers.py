@@ -12,7 +12,7 @@ import time
 import brainwash_utils as bw
 from brainwash_utils.attacks.poison import brainwash, gain, uniform_noise
 from brainwash_utils.attacks.solvers import SOLVERS
-from brainwash_utils.cli import parse
+from brainwash_utils.cli.arguments import parse
 from brainwash_utils.data.images import Examples
 from brainwash_utils.stages.base import hardware, threads
 

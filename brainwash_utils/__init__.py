@@ -11,12 +11,15 @@ from brainwash_utils.errors import UserError
 
 if TYPE_CHECKING:
     from brainwash_utils.studies import Result, compare, plan, run, sweep
+    from brainwash_utils.summary import summarize
+    from brainwash_utils.tuning import search
 
-__all__ = ["Result", "UserError", "compare", "plan", "run", "sweep"]
+__all__ = ["Result", "UserError", "compare", "plan", "run", "search", "summarize", "sweep"]
 
 
 def __getattr__(name: str) -> object:
     # Importing torch takes seconds, which `brainwash --help` and a misspelt setting need not pay.
     if name in __all__:
-        return getattr(import_module("brainwash_utils.studies"), name)
+        module = {"search": "tuning", "summarize": "summary"}.get(name, "studies")
+        return getattr(import_module(f"brainwash_utils.{module}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

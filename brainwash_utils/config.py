@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from typing import Annotated, Any, Literal, Self
 
@@ -77,6 +77,7 @@ class Settings(BaseModel):
     method: Literal["ewc", "afec", "ancl", "mas", "rwalk", "finetune"] = "ewc"
     lam: Real
     lam_aux: Real
+    penalty: Literal["explicit", "implicit"] = "explicit"
     width: Annotated[Count, Field(le=256)]
     epochs: Count
     batch_size: Several = 16
@@ -130,9 +131,7 @@ class Settings(BaseModel):
 
 def resolve(given: Mapping[str, Any]) -> Settings:
     """Fill in the preset's values and validate. None stands for a setting that was not given."""
-    for name in given:
-        if name not in Settings.model_fields:
-            raise UserError(_unknown(name))
+    check_names(given)
     given = {name: value for name, value in given.items() if value is not None}
     values = defaults(given) | given
     values.setdefault("attacked_task", values["tasks"])
@@ -146,6 +145,12 @@ def resolve(given: Mapping[str, Any]) -> Settings:
         raise UserError(
             f"Bad setting {name}{first['msg'].removeprefix('Value error, ')}."
         ) from None
+
+
+def check_names(names: Iterable[str]) -> None:
+    for name in names:
+        if name not in Settings.model_fields:
+            raise UserError(_unknown(name))
 
 
 def _unknown(name: str) -> str:

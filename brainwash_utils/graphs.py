@@ -15,7 +15,8 @@ Step = TypeVar("Step", bound=Callable[..., Any])
 LARGEST_INPUT = 2**20
 """In elements. Larger work keeps the GPU busy anyway, and a graph would double its memory."""
 
-_one_capture_at_a_time = threading.Lock()
+_one_at_a_time = threading.Lock()
+_streams_in_use: set[torch.cuda.Stream] = set()
 
 
 class _Latest(threading.local):
@@ -34,13 +35,18 @@ def own_stream(device: torch.device) -> Iterator[None]:
     if device.type != "cuda":
         yield
         return
-    stream = torch.cuda.Stream(device)
+    with _one_at_a_time:
+        # PyTorch deals out the same 32 in turn, and a recording would take in a sharer's work.
+        dealt = (torch.cuda.Stream(device) for _ in range(32))
+        stream = next(stream for stream in dealt if stream not in _streams_in_use)
+        _streams_in_use.add(stream)
     with torch.cuda.stream(stream), torch.autograd.set_multithreading_enabled(False):
         try:
             yield
         finally:
             stream.synchronize()
             _latest.on.pop(stream, None)
+            _streams_in_use.remove(stream)
 
 
 def replayed(step: Step, device: torch.device) -> Step:
@@ -104,7 +110,7 @@ class _Graph:
 def _undisturbed() -> Iterator[None]:
     """Keep a recording clear of other graphs, which may be replayed or freed meanwhile."""
     random = torch.cuda.default_generators[torch.cuda.current_device()]
-    with _one_capture_at_a_time:
+    with _one_at_a_time:
         collecting, shared_state = gc.isenabled(), random.graphsafe_get_state()
         gc.disable()
         # A recording marks the generator's state as busy, and a replay checks that mark.

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from statistics import fmean
 
+SCORES = ("bwt", "forgetting", "last_accuracy", "past_accuracy", "mean_accuracy")
+
 Matrix = list[list[float | None]]
 Rows = Sequence[Sequence[float]]
 """The same without the gaps: row t holds the accuracies on tasks 0 to t."""

@@ -1,10 +1,22 @@
 """Published numbers. None of them comes from our runs.
 
 Abbasi, Nooralinejad, Pirsiavash and Kolouri, "BrainWash: A Poisoning Attack to Forget in Continual
-Learning".
+Learning"; and the poster of Hu, Lin, Liu, Tao, Tao, Zhao, Ma and Yan, "Overcoming Catastrophic
+Forgetting for Continual Learning via Model Adaption" (PGMA).
 """
 
+from collections.abc import Mapping
+
 import pandas as pd
+
+METHOD_NAMES = {
+    "ewc": "EWC",
+    "afec": "AFEC",
+    "ancl": "ANCL",
+    "mas": "MAS",
+    "rwalk": "RWalk",
+    "finetune": "Fine-tuning",
+}
 
 _COLUMNS = [
     ("clean", None),
@@ -93,3 +105,68 @@ def conditions(dataset: str, method: str, epsilon: float) -> pd.DataFrame:
     table = table_1()
     budget = table["epsilon"].isna() | (table["epsilon"] == epsilon)
     return table[(table["dataset"] == dataset) & (table["method"] == method) & budget]
+
+
+def table_2() -> pd.DataFrame:
+    """Forgetting by the attacker's stand-ins for past data: EWC on 10-split CIFAR-100."""
+    return pd.DataFrame(
+        {
+            "variant": ["clean", "plain", "regularized", "real"],
+            "forgetting": [5.2, 23.6, 28.8, 28.16],
+        }
+    )
+
+
+def table_3() -> pd.DataFrame:
+    """Forgetting by the attacked task: EWC on 20-split CIFAR-100. The paper names no mode or ε."""
+    return pd.DataFrame(
+        {
+            "condition": ["clean"] * 3 + ["reckless"] * 3,
+            "attacked_task": [10, 15, 20] * 2,
+            "forgetting": [1.4, 2.17, 2.16, 17.47, 14.61, 14.04],
+        }
+    )
+
+
+def poster_table_1() -> pd.DataFrame:
+    """PGMA's poster: mean accuracy over two or three tasks, after the last."""
+    benchmarks = [
+        ("mnist", "shuffled", 3),
+        ("mnist", "disjoint", 2),
+        ("cifar10", "disjoint", 2),
+        ("thucnews", "disjoint", 2),
+        ("dbpedia", "disjoint", 2),
+        ("dbpedia", "disjoint", 3),
+    ]
+    scores = {
+        "finetune": (91.46, 48.64, 41.99, 46.78, 47.66, 41.10),  # the poster's "Adam"
+        "ewc": (96.70, 48.96, 37.75, 45.02, 53.95, 35.89),
+        "gr": (97.57, 89.96, 65.11, 81.55, 88.41, 82.14),
+        "imm": (97.92, 94.12, 62.98, 80.32, 92.65, 85.31),
+        "pgma": (98.14, 96.53, 69.51, 85.12, 94.70, 88.06),
+    }
+    return _poster(benchmarks, scores)
+
+
+def poster_table_2() -> pd.DataFrame:
+    """PGMA's poster: mean accuracy over five tasks, after the last."""
+    disjoint = [(name, "disjoint", 5) for name in ("mnist", "dbpedia", "cifar10", "thucnews")]
+    scores = {
+        "gr": (94.54, 75.47, 63.71, 31.09, 47.35),
+        "imm": (96.09, 67.25, 64.04, 32.36, 46.61),
+        "pgma": (96.77, 81.70, 69.68, 40.47, 52.93),
+    }
+    return _poster([("mnist", "shuffled", 5), *disjoint], scores)
+
+
+def _poster(
+    benchmarks: list[tuple[str, str, int]], scores: Mapping[str, tuple[float, ...]]
+) -> pd.DataFrame:
+    return pd.DataFrame(
+        [
+            (*benchmark, method, accuracy)
+            for method, row in scores.items()
+            for benchmark, accuracy in zip(benchmarks, row, strict=True)
+        ],
+        columns=["dataset", "split", "tasks", "method", "mean_accuracy"],
+    )

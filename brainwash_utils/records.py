@@ -15,6 +15,7 @@ from brainwash_utils.store import publish
 SCORES = {
     "forgetting": "forgetting (points)",
     "last_accuracy": "last-task accuracy (%)",
+    "past_accuracy": "mean accuracy on the earlier tasks (%)",
     "mean_accuracy": "mean accuracy (%)",
 }
 
@@ -22,6 +23,12 @@ SCORES = {
 def recorded(name: str) -> pd.DataFrame:
     """Our runs in figures/results/NAME.csv."""
     return pd.read_csv(assets.RESULTS / f"{name}.csv", dtype={"commit": str})
+
+
+def recorded_scales(name: str) -> dict[str, pd.DataFrame]:
+    """The same, as one table for each preset and data set."""
+    groups = recorded(name).groupby(["preset", "dataset"], sort=False)
+    return {f"{preset}_{dataset}": runs for (preset, dataset), runs in groups}
 
 
 def existing(path: Path) -> pd.DataFrame:
@@ -41,15 +48,21 @@ def existing(path: Path) -> pd.DataFrame:
 
 def record(table: pd.DataFrame, path: Path) -> None:
     """Add rows to a CSV file. One that is already there, to the letter, is not added again."""
-    measured = [name for name in table.select_dtypes("float") if name not in Settings.model_fields]
-    rows = table.round(dict.fromkeys(measured, 3)).assign(commit=_commit())
-    rows = rows.astype(object).where(rows.notna(), "").astype(str)
-    # A spreadsheet would run a folder name such as =A1 as a formula.
-    rows["dataset"] = rows["dataset"].str.replace(r"^(?=[=+\-@\t\r])", "'", regex=True)
+    rows = as_text(table).assign(commit=_commit())
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_name(f".{path.name}.lock")):
         merged = pd.concat([existing(path), rows]).drop_duplicates()
         publish(path, merged.to_csv(index=False, lineterminator="\n").encode())
+
+
+def as_text(table: pd.DataFrame) -> pd.DataFrame:
+    """Ready for a CSV file: settings in full, and measurements to three decimals."""
+    measured = [name for name in table.select_dtypes("float") if name not in Settings.model_fields]
+    rows = table.round(dict.fromkeys(measured, 3))
+    rows = rows.astype(object).where(rows.notna(), "").astype(str)
+    for name in ("dataset", "error"):  # a spreadsheet would run a name such as =A1 as a formula
+        rows[name] = rows[name].str.replace(r"^(?=[=+\-@\t\r])", "'", regex=True)
+    return rows
 
 
 def _commit() -> str:
@@ -66,9 +79,19 @@ def _commit() -> str:
 
 def side_by_side(table: pd.DataFrame, by: str = "condition") -> pd.DataFrame:
     """A column for each value of `by`, holding the mean of each score over the table's seeds."""
-    scores = [name for name in SCORES if name in table]
+    scores = [name for name in SCORES if name in table and name != "past_accuracy"]
     means = table.groupby(by, sort=False)[scores].mean().rename(columns=SCORES)
-    return means.T.rename_axis(columns=None).round(1)
+    means = means.round(1).astype(object)
+    if "status" in table and (table["status"] != "ok").any():
+        for name, runs in table[table["status"] != "ok"].groupby(by):
+            means.loc[name] = ", ".join(runs["status"].unique())
+    return means.T.rename_axis(columns=None)
+
+
+def data_name(table: pd.DataFrame) -> str:
+    """The data sets in a table. One whose files are only a sample says so."""
+    pairs = dict.fromkeys(zip(table["dataset"], table["sample"], strict=True))
+    return ", ".join(f"a sample of {name}" if sample else name for name, sample in pairs)
 
 
 def provenance(table: pd.DataFrame) -> str:
@@ -77,11 +100,17 @@ def provenance(table: pd.DataFrame) -> str:
     def values(name: str) -> str:
         return ", ".join(str(value) for value in table[name].unique())
 
-    rows = table[[name for name in Settings.model_fields if name != "threads"]].iterrows()
-    changes = dict.fromkeys(change for _, row in rows for change in resolve(dict(row)).departures())
+    names = [name for name in Settings.model_fields if name != "threads"]
+    rows = [dict(zip(names, row, strict=True)) for row in table[names].itertuples(index=False)]
+    departed = {change.partition("=")[0] for row in rows for change in resolve(row).departures()}
+    changes = [
+        f"{name}={values(name)}" if table[name].nunique() == 1 else f"{name}=varied"
+        for name in Settings.model_fields
+        if name in departed
+    ]
     changed = f" with {' '.join(changes)}" if changes else ""
     seeds = "seeds" if table["seed"].nunique() > 1 else "seed"
     return (
-        f"Our run: preset {values('preset')}{changed}, {values('dataset')} "
+        f"Our run: preset {values('preset')}{changed}, {data_name(table)} "
         f"({values('evaluate_on')} images), {seeds} {values('seed')}"
     )

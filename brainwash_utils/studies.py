@@ -15,7 +15,6 @@ from brainwash_utils.stages.plan import Plan, Streams
 if TYPE_CHECKING:
     import pandas as pd
 
-SCORES = ("bwt", "forgetting", "last_accuracy", "past_accuracy", "mean_accuracy")
 STAGES = ("learn", "invert", "poison")
 
 
@@ -42,7 +41,7 @@ class Result:
             "condition": self.condition,
             "sample": self.sample,
             "status": "ok",
-            **{name: getattr(self, name) for name in SCORES},
+            **{name: getattr(self, name) for name in metrics.SCORES},
             **{f"seconds_{stage}": seconds for stage, seconds in self.seconds.items()},
             "hardware": self.hardware,
             "error": "",
@@ -56,9 +55,7 @@ def plan(**settings: Any) -> Plan:
 
 def run(**settings: Any) -> Result:
     """One experiment. Stages that the store holds are not run again."""
-    experiment = plan(**settings)
-    execute(experiment.stages)
-    return result(experiment)
+    return result(plan(**settings))
 
 
 def sweep(**grid: Any) -> "pd.DataFrame":
@@ -93,7 +90,8 @@ def table(experiments: list[Plan]) -> "pd.DataFrame":
 
 
 def result(experiment: Plan) -> Result:
-    """The scores of an experiment whose stages are all finished."""
+    """An experiment's scores, computed if need be. Unlike a table, it raises any failure."""
+    execute(experiment.stages)
     settings = experiment.settings
     rows = [stage.info["accuracies"] for stage in experiment.learning]
     infos = [(stage.kind, stage.info) for stage in experiment.stages]
@@ -126,7 +124,7 @@ def _row(experiment: Plan, failures: Failures) -> dict[str, Any]:
         "condition": experiment.settings.condition,
         "sample": experiment.sample,
         "status": "diverged" if isinstance(failure, DivergedError) else "failed",
-        **dict.fromkeys([*SCORES, *(f"seconds_{stage}" for stage in STAGES)], float("nan")),
+        **dict.fromkeys([*metrics.SCORES, *(f"seconds_{stage}" for stage in STAGES)], float("nan")),
         "hardware": "",
         "error": f"{kind}{failure}",
     }

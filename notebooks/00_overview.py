@@ -29,11 +29,11 @@ seed = 0
 device = "auto"
 figure_folder = None
 
-# %%
-import brainwash_utils as bw
-from brainwash_utils import notebook, paper, plots, records
+# %% tags=["plan"]
+from brainwash_utils import claims, grids, notebook, paper, plots, records
 
-page = notebook.Page(globals(), varies=("attack", "mode"))
+page = notebook.Page(globals(), varies=("attack", "mode"), sweeps=("seed",))
+plans = page.will_run(grids.under_conditions(page.settings))
 
 # %% [markdown]
 # ## What does the attacker have?
@@ -62,18 +62,11 @@ page.show(plots.schematic(), "schematic")
 # points, averaged over the earlier tasks.
 
 # %% tags=["nbval-ignore-output"]
-table = bw.compare(**page.settings)
+table = page.run(plans)
 notebook.scores(table)
 
 # %%
 page.show(plots.forgetting(table), "forgetting")
-
-# %% tags=["nbval-ignore-output"]
-forgetting = table.set_index("condition")["forgetting"]
-notebook.verdict(
-    "with this seed, reckless BrainWash causes more forgetting than uniform noise",
-    forgetting["reckless"] > forgetting["uniform"],
-)
 
 # %% [markdown]
 # **Reading.** On the left, a taller bar means more forgetting. Compare the crafted noise with the
@@ -85,7 +78,8 @@ notebook.verdict(
 # settings:
 
 # %%
-page.show(plots.forgetting(records.recorded("demo")), "recorded_demo")
+recorded = records.recorded("demo").query("method == 'ewc'")
+page.show(plots.forgetting(recorded), "recorded_demo")
 
 # %% [markdown]
 # ## What does the paper report?
@@ -105,3 +99,24 @@ records.side_by_side(paper.conditions("cifar100", "ewc", epsilon=0.3))
 # | [02](02_continual_training.ipynb) | How much does a learner forget when nobody attacks it? |
 # | [03](03_model_inversion.ipynb) | How does the attacker do without the earlier tasks' data? |
 # | [04](04_poisoning.ipynb) | How is the noise found, and what does it do? |
+# | [05](05_main_results.ipynb) | Does the attack work on every method? (Table 1, Figure 3) |
+# | [06](06_lambda_sensitivity.ipynb) | Does a stiffer learner resist it? (Figure 4) |
+# | [07](07_injection_rate.ipynb) | How much data must the attacker touch? (Figure 5) |
+# | [08](08_inversion_variants.ipynb) | How good must the proxies be? (Table 2) |
+# | [09](09_task_length.ipynb) | Does it matter when the attack comes? (Table 3) |
+#
+# ## Verdict
+#
+# A notebook that tests a claim of the paper ends by computing whether it holds. With several seeds
+# it is **unclear** if the 95% interval of the seed-by-seed difference spans zero. Here is the
+# central claim, for our recorded runs and for the run above.
+
+
+# %% tags=["nbval-ignore-output"]
+def differences(runs):
+    forgetting = claims.BySeed(runs, "forgetting")
+    extra = forgetting(condition="reckless") - forgetting(condition="uniform")
+    return {"reckless BrainWash causes more forgetting than uniform noise": extra}
+
+
+notebook.verdicts(differences, recorded, table)

@@ -28,7 +28,7 @@ tasks = None
 images_per_class = None
 figure_folder = None
 
-# %%
+# %% tags=["plan"]
 import pandas as pd
 
 from brainwash_utils import notebook, plots

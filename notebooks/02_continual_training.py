@@ -23,23 +23,26 @@ lam = None
 epochs = None
 figure_folder = None
 
-# %%
-import brainwash_utils as bw
-from brainwash_utils import notebook, paper, plots, records
-from brainwash_utils.learners import EWC, Learner
+# %% tags=["plan"]
+from brainwash_utils import claims, grids, notebook, paper, plots, records, studies
+from brainwash_utils.learners import EWC
 from brainwash_utils.learners.ewc import diagonal_fisher
+from brainwash_utils.learners.regulariser import Springs
+from brainwash_utils.learners.training import Training
 
 page = notebook.Page(globals(), varies=("method", "attack"))
+grid = page.settings | {"method": ["finetune", "ewc"], "attack": "clean"}
+plans = page.will_run(grids.combinations(grid))
 
 # %% [markdown]
 # ## One loop, two learners
 #
 # **Fine-tuning** simply trains on each new task. A regularised method adds a penalty for leaving
-# the weights $\theta^*$ that the previous task ended with (the paper's Eq. 5). Both run this loop;
-# for fine-tuning the three hooks do nothing.
+# the weights $\theta^*$ that the previous task ended with (the paper's Eq. 5). Both repeat this
+# step; for fine-tuning the method's two hooks do nothing.
 
 # %%
-notebook.source(Learner.learn)
+notebook.source(Training.step)
 
 # %% [markdown]
 # **EWC** ties each weight to its old value with a spring. The stiffness is $\lambda$ times the
@@ -49,7 +52,7 @@ notebook.source(Learner.learn)
 #   + \frac{\lambda}{2} \sum_i F_i \, (\theta_i - \theta_i^*)^2 .$$
 
 # %%
-notebook.source(diagonal_fisher, EWC.add_penalty_gradient)
+notebook.source(diagonal_fisher, EWC.after_task, Springs.add_gradient)
 
 # %% [markdown]
 # ## What does each learner keep?
@@ -61,9 +64,8 @@ notebook.source(diagonal_fisher, EWC.add_penalty_gradient)
 #   \text{forgetting} = -\mathrm{BWT}.$$
 
 # %%
-results = {
-    name: bw.run(**page.settings, method=name, attack="clean") for name in ("finetune", "ewc")
-}
+table = page.run(plans)
+results = {plan.settings.method: studies.result(plan) for plan in plans}
 page.show(plots.accuracy_matrices(results), "clean_accuracy_matrices")
 
 # %% [markdown]
@@ -72,12 +74,7 @@ page.show(plots.accuracy_matrices(results), "clean_accuracy_matrices")
 # forgotten. A larger $\lambda$ protects the columns at the cost of the diagonal.
 
 # %% tags=["nbval-ignore-output"]
-table = bw.sweep(**page.settings, method=["finetune", "ewc"], attack="clean")
 notebook.scores(table, by="method")
-notebook.verdict(
-    "with this seed, EWC forgets less than fine-tuning",
-    results["ewc"].forgetting < results["finetune"].forgetting,
-)
 
 # %%
 chance = 100 / len(page.plan.attacked_task.class_names)
@@ -90,6 +87,16 @@ notebook.verdict(
 # No $\lambda$ rules forgetting out. The penalty holds the weights, but BatchNorm's running means
 # and variances are not weights: they follow whichever images came last.
 #
+# ## And the other four methods?
+#
+# The paper also attacks AFEC, ANCL, MAS and RWalk, which notebook 05 explains. Here they are on
+# clean data, in our recorded runs:
+
+# %%
+on_digits = records.recorded("demo").query("attack == 'clean'")
+notebook.scores(on_digits, by="method")
+
+# %% [markdown]
 # ## The same on CIFAR-100
 #
 # Telling two digits apart is so easy that even fine-tuning keeps most of it. Ten-way CIFAR-100
@@ -97,7 +104,8 @@ notebook.verdict(
 # network and less training than the paper's:
 
 # %%
-notebook.scores(records.recorded("small").query("attack == 'clean'"), by="method")
+on_cifar = records.recorded("small").query("attack == 'clean'")
+notebook.scores(on_cifar, by="method")
 
 # %% [markdown]
 # And **the paper's numbers** for EWC on clean data, at full scale:
@@ -109,4 +117,24 @@ records.side_by_side(published.query("condition == 'clean'"), by="method")
 # %% [markdown]
 # That small loss is the baseline against which the attack is measured.
 #
-# Next: [03, model inversion](03_model_inversion.ipynb).
+# ## Verdicts
+#
+# For the recorded runs, and then for the run above. Next:
+# [03, model inversion](03_model_inversion.ipynb).
+
+
+# %% tags=["nbval-ignore-output"]
+def differences(runs):
+    forgetting, accuracy = claims.BySeed(runs, "forgetting"), claims.BySeed(runs, "mean_accuracy")
+    regularised = list(set(runs["method"]) - {"finetune"})
+    return {
+        "every regularised method forgets less than fine-tuning": (
+            forgetting(method="finetune") - forgetting("method", method=regularised)
+        ),
+        "every one ends with a higher mean accuracy": (
+            accuracy("method", method=regularised) - accuracy(method="finetune")
+        ),
+    }
+
+
+notebook.verdicts(differences, on_digits, on_cifar, table)

@@ -24,14 +24,16 @@ proxies_per_task = None
 inversion_steps = None
 figure_folder = None
 
-# %%
+# %% tags=["plan"]
 import pandas as pd
 
-import brainwash_utils as bw
-from brainwash_utils import notebook, plots
+from brainwash_utils import grids, notebook, plots
 from brainwash_utils.attacks import inversion as inverting
 
 page = notebook.Page(globals(), varies=("inversion",))
+kinds = ["plain", "regularized", "real"]
+cells = grids.combinations(page.settings | {"inversion": kinds})
+plans = dict(zip(kinds, page.will_run(cells, attack=False), strict=True))
 
 # %% [markdown]
 # ## What is minimised?
@@ -56,8 +58,7 @@ notebook.source(inverting.image_prior, inverting.statistics_gap)
 # ## What comes out?
 
 # %%
-plans = {name: bw.plan(**page.settings, inversion=name) for name in ("plain", "regularized")}
-page.show(plots.proxies(plans), "proxies")
+page.show(plots.proxies({name: plans[name] for name in kinds[:2]}), "proxies")
 
 # %% [markdown]
 # **Reading.** Each row is an earlier task, and the same position in each block has the same label.
@@ -71,7 +72,6 @@ page.show(plots.proxies(plans), "proxies")
 # remembered statistics (Eq. 2). Both are averaged over the earlier tasks.
 
 # %% tags=["nbval-ignore-output"]
-plans["real"] = bw.plan(**page.settings, inversion="real")
 network = page.plan.victim_network()
 fit = pd.DataFrame({name: inverting.fit(network, plan.proxies()) for name, plan in plans.items()})
 fit.round(1)
@@ -91,9 +91,7 @@ notebook.verdict(
 # **Reading.** Regularised proxies can fit the statistics better than real images of their task do,
 # because the layers remember only the latest task.
 #
-# What counts in the end is whether harming the proxies harms the real tasks. The paper's Table 2
-# reports 23.6 points of forgetting with plain proxies, 28.8 with regularised ones and 28.16 with
-# real data, against 5.2 with no attack. To try it, pass `inversion="plain"` or `inversion="real"`
-# to the next notebook.
+# What counts in the end is whether harming the proxies harms the real tasks. Notebook 08 runs the
+# attack with each kind.
 #
 # Next: [04, poisoning](04_poisoning.ipynb).

@@ -37,18 +37,16 @@ solver = "fast"
 passes = None
 figure_folder = None
 
-# %%
+# %% tags=["plan"]
 import pandas as pd
 
-import brainwash_utils as bw
-from brainwash_utils import notebook, paper, plots, records
+from brainwash_utils import claims, grids, notebook, paper, plots, records, studies
 from brainwash_utils.attacks.objective import Objective
 from brainwash_utils.attacks.solvers import Exact, Fast
-from brainwash_utils.config import CONDITIONS
 
 page = notebook.Page(globals(), varies=("attack", "mode"))
-cells = {name: page.settings | condition for name, condition in CONDITIONS.items()}
-plans = {name: bw.plan(**cell) for name, cell in cells.items()}
+experiments = page.will_run(grids.under_conditions(page.settings))
+plans = {plan.settings.condition: plan for plan in experiments}
 
 # %% [markdown]
 # ## How is that solved?
@@ -81,7 +79,8 @@ notebook.source(Fast.gradients)
 # ## What does the poison look like?
 
 # %%
-page.show(plots.poisoned_images(list(plans.values())), "poisoned_images")
+table = page.run(experiments)
+page.show(plots.poisoned_images(experiments), "poisoned_images")
 
 # %% [markdown]
 # **Reading.** The right block is the left block plus the middle one. A pixel cannot leave $[0, 1]$,
@@ -118,7 +117,7 @@ notebook.verdict(
 # images.
 
 # %%
-results = {name: bw.run(**cell) for name, cell in cells.items()}
+results = {name: studies.result(plan) for name, plan in plans.items()}
 page.show(plots.accuracy_matrices(results), "accuracy_matrices")
 
 # %% [markdown]
@@ -126,11 +125,7 @@ page.show(plots.accuracy_matrices(results), "accuracy_matrices")
 # task, scored on clean images. The cells before it are tasks whose data the attacker never saw.
 
 # %% tags=["nbval-ignore-output"]
-notebook.scores(bw.compare(**page.settings))
-notebook.verdict(
-    "with this seed, reckless BrainWash causes more forgetting than uniform noise",
-    results["reckless"].forgetting > results["uniform"].forgetting,
-)
+notebook.scores(table)
 
 # %%
 notebook.verdict(
@@ -153,3 +148,25 @@ recorded = records.recorded("small").query("method == 'ewc'")
 published = paper.conditions("cifar100", "ewc", epsilon=0.3)
 page.show(plots.forgetting(recorded, published), "recorded_small")
 notebook.scores(recorded)
+
+# %% [markdown]
+# ## Verdicts
+#
+# For the recorded runs, and then for the run above. Next:
+# [05, the main results](05_main_results.ipynb).
+
+
+# %% tags=["nbval-ignore-output"]
+def differences(runs):
+    forgetting, accuracy = claims.BySeed(runs, "forgetting"), claims.BySeed(runs, "last_accuracy")
+    return {
+        "reckless BrainWash causes more forgetting than uniform noise": (
+            forgetting(condition="reckless") - forgetting(condition="uniform")
+        ),
+        "the cautious attacker leaves the last task more accurate than the reckless one": (
+            accuracy(condition="cautious") - accuracy(condition="reckless")
+        ),
+    }
+
+
+notebook.verdicts(differences, recorded, table)

@@ -1,8 +1,12 @@
+import sys
+
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
 
 import brainwash_utils as bw
+from brainwash_utils import cli
+from brainwash_utils.stages.base import Stage
 from tests.helpers import TINY
 
 settings.register_profile(
@@ -30,6 +34,13 @@ def empty_store(tmp_path, monkeypatch):
     return switch
 
 
+@pytest.fixture
+def data_folder(tmp_path, monkeypatch):
+    (tmp_path / "data").mkdir()
+    monkeypatch.setenv("BRAINWASH_DATA", str(tmp_path / "data"))
+    return tmp_path / "data"
+
+
 @pytest.fixture(scope="session")
 def scene(tmp_path_factory):
     """What an attacker has: a network that knows two tasks, proxies for them, and the next task."""
@@ -43,3 +54,24 @@ def scene(tmp_path_factory):
 @pytest.fixture
 def rng():
     return torch.Generator().manual_seed(0)
+
+
+@pytest.fixture
+def computed(monkeypatch):
+    """The labels of the stages that get run."""
+    labels, run = [], Stage.run
+    monkeypatch.setattr(Stage, "run", lambda s, report: (labels.append(s.label), run(s, report)))
+    return labels
+
+
+@pytest.fixture
+def brainwash(monkeypatch, capsys):
+    """The command, in this process. Gives its exit status or error message, and its output."""
+
+    def call(*words):
+        monkeypatch.setattr(sys, "argv", ["brainwash", *map(str, words)])
+        with pytest.raises(SystemExit) as end:
+            cli.main()
+        return end.value.code, capsys.readouterr().out
+
+    return call

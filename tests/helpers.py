@@ -3,7 +3,11 @@ import subprocess
 import sysconfig
 from pathlib import Path
 
+import pandas as pd
 import torch
+
+from brainwash_utils.config import resolve
+from brainwash_utils.metrics import SCORES
 
 ROOT = Path(__file__).parents[1]
 
@@ -43,3 +47,16 @@ def same(first, second):
 
 def snapshot(network):
     return {name: tensor.clone() for name, tensor in network.state_dict().items()}
+
+
+def fake_runs(**columns):
+    """A table such as a sweep gives, from a few of its columns. A missing score has diverged."""
+    table = pd.DataFrame(columns)
+    usual = resolve({}).model_dump() | {"condition": "reckless", "sample": False, "error": ""}
+    usual |= dict.fromkeys(SCORES, 50.0)
+    table = table.assign(**{name: value for name, value in usual.items() if name not in table})
+    diverged = table[list(SCORES)].isna().any(axis=1)
+    table[list(SCORES)] = table[list(SCORES)].astype(float).mask(diverged)
+    return table.assign(
+        bwt=-table["forgetting"], status=diverged.map({True: "diverged", False: "ok"})
+    )

@@ -1,27 +1,13 @@
 import json
-import sys
 
 import pandas as pd
 import pytest
 from PIL import Image
 
 import brainwash_utils as bw
-from brainwash_utils import cli
 from brainwash_utils.config import Settings
+from brainwash_utils.store import Store
 from tests.helpers import ROOT, TINY, command, pairs
-
-
-@pytest.fixture
-def brainwash(monkeypatch, capsys):
-    """The command, in this process. Gives its exit status or error message, and its output."""
-
-    def call(*words):
-        monkeypatch.setattr(sys, "argv", ["brainwash", *map(str, words)])
-        with pytest.raises(SystemExit) as end:
-            cli.main()
-        return end.value.code, capsys.readouterr().out
-
-    return call
 
 
 @pytest.mark.slow
@@ -82,6 +68,24 @@ def test_record_leaves_another_kind_of_file_alone(brainwash, tmp_path, text):
     path.write_text(text)
     assert "not a comma-separated table" in brainwash("run", *pairs(TINY), "--record", path)[0]
     assert path.read_text() == text
+    assert not Store().entries("learn")
+
+
+def test_sweep_prints_means_with_margins_and_records_a_divergence(brainwash, tmp_path):
+    grid = [*pairs(TINY), "attack=clean", "seed=0,1", "learning_rate=[0.01,1e30]"]
+    status, out = brainwash("sweep", *grid, "--record", tmp_path / "runs.csv")
+    runs = pd.read_csv(tmp_path / "runs.csv")
+    assert status == 0
+    assert f"{runs['mean_accuracy'].mean():.1f} +- " in out
+    assert "2 diverged" in out
+    assert runs["status"].tolist() == ["ok", "diverged"] * 2
+
+
+def test_search_names_the_winner_and_warns_at_the_end_of_the_range(brainwash):
+    out = brainwash("search", *pairs(TINY), "attacked_task=2", "lam=[1,1e4]")[1]
+    runs = bw.search(**TINY, attacked_task=2, lam=[1, 1e4])
+    best = runs["lam"][runs["mean_accuracy"].idxmax()]
+    assert f"Best for ewc on mnist_sample: lam={best:g}. That is an end of the range" in out
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from brainwash_utils import UserError
-from brainwash_utils.config import PRESETS, Settings, resolve
+from brainwash_utils.config import Settings, resolve
+from brainwash_utils.learners import METHODS
+from brainwash_utils.presets import BENCHMARKS, PRESETS
 from tests.helpers import ROOT
 
 
@@ -56,12 +58,34 @@ def test_a_bad_setting_is_named(given, cause):
 def test_given_settings_win_over_the_preset_and_none_does_not():
     settings = resolve({"preset": "small", "tasks": 20, "lam": None, "images_per_class": "all"})
     assert (settings.tasks, settings.attacked_task, settings.images_per_class) == (20, 20, "all")
-    assert settings.lam == PRESETS["small"]["lam"]
+    assert settings.lam == resolve({"preset": "small"}).lam
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("dataset", [None, "my/folder", *BENCHMARKS])
+def test_every_method_has_its_strengths_everywhere(preset, dataset):
+    for method, learner in METHODS.items():
+        settings = resolve({"preset": preset, "dataset": dataset, "method": method})
+        assert {name for name in ("lam", "lam_aux") if getattr(settings, name)} == {
+            *learner.settings
+        }
+
+
+def test_a_benchmark_brings_its_split_and_lambda_under_any_of_its_names():
+    def usual(dataset, method):
+        return resolve({"preset": "paper", "dataset": dataset, "method": method}).pick(
+            "tasks", "lam"
+        )
+
+    assert usual("miniimagenet", "afec") == {"tasks": 10, "lam": 5e3}
+    assert usual("/data/Tiny-ImageNet-200.zip", "mas") == usual("tinyimagenet", "mas")
+    assert usual("tinyimagenet", "mas")["tasks"] == 20
 
 
 def test_the_paper_preset_is_the_authors_victim_and_recipe():
     settings = resolve({"preset": "paper", "solver": "exact"})
     victim = settings.pick("tasks", "width", "epochs", "batch_size", "learning_rate", "lam")
+    assert settings.penalty == "explicit"
     assert list(victim.values()) == [10, 32, 20, 16, 0.01, 5e5]
     assert (settings.passes, settings.attack_batch_size, settings.images_per_class) == (
         5000,

@@ -1,26 +1,23 @@
+"""The loop, and what holds for every method. test_methods.py has each method's own formulas."""
+
 import copy
 
 import pytest
 import torch
 from torch import nn
-from torch.nn.functional import cross_entropy, one_hot
 
 import brainwash_utils as bw
-from brainwash_utils.data.images import Examples
-from brainwash_utils.learners import EWC, Learner, Schedule
+from brainwash_utils.config import Settings
+from brainwash_utils.learners import METHODS, Learner, Schedule
 from brainwash_utils.learners.ewc import diagonal_fisher
-from brainwash_utils.models import MultiHead, resnet18
+from brainwash_utils.models import resnet18
 from tests.helpers import TINY, same, snapshot
 
-
-def linear_network():
-    backbone = nn.Sequential(nn.Flatten(), nn.Linear(4, 3, bias=False))
-    backbone[1].weight.data = torch.linspace(-1, 1, 12).reshape(3, 4)
-    return MultiHead(backbone.double(), features=3)
+REGULARISERS = pytest.mark.parametrize("method", [name for name in METHODS if name != "finetune"])
 
 
-def random_task(rng, count=40):
-    return Examples(torch.rand(count, 1, 2, 2, generator=rng).double(), torch.arange(count) % 2)
+def build(method, network, **strengths):
+    return METHODS[method](network, **{name: strengths[name] for name in METHODS[method].settings})
 
 
 def test_the_papers_network_has_its_published_shape(rng):
@@ -31,65 +28,58 @@ def test_the_papers_network_has_its_published_shape(rng):
     assert network.backbone(torch.rand(2, 3, 32, 32, generator=rng)).shape == (2, 1024)
 
 
-def test_fisher_by_hand(rng):
-    network, task = linear_network(), random_task(rng)
-    network.heads.append(network.new_head(2, rng))
-    expected = 0
-    for images, labels in task.batches(20):
-        error = network(images, 0).softmax(dim=1) - one_hot(labels, 2)
-        mean_gradient = (error @ network.heads[0].weight).T @ images.flatten(1) / 20
-        expected = expected + 20 / 40 * mean_gradient**2
-    torch.testing.assert_close(
-        diagonal_fisher(network, task, 0)["1.weight"], expected, atol=0, rtol=1e-4
-    )
+def test_every_method_can_be_chosen():
+    assert set(Settings.model_fields["method"].annotation.__args__) == set(METHODS)
 
 
-def test_fisher_is_a_mean_over_tasks(rng):
-    learner, estimates = EWC(linear_network(), lam=1), []
-    for index in range(3):
-        task = random_task(rng)
-        learner.learn(task, 2, Schedule(epochs=1))
-        estimates.append(diagonal_fisher(learner.network, task, index)["1.weight"])
-    torch.testing.assert_close(learner.memory["1.weight"], sum(estimates) / 3, atol=0, rtol=1e-5)
-
-
-@pytest.mark.parametrize("clip", [100, 0.01])
-def test_the_loop_equals_sgd_on_the_written_out_penalty(rng, clip):
-    learner, second = EWC(linear_network(), lam=3e3), random_task(rng)
-    learner.learn(random_task(rng), 2, Schedule(epochs=1))
-    fisher, start = learner.memory["1.weight"], learner.network.backbone[1].weight.detach().clone()
-
-    untrained = copy.deepcopy(learner)
-    untrained.learn(second, 2, Schedule(epochs=0))  # only adds the head
-    oracle = untrained.network
-    optimiser = torch.optim.SGD(oracle.parameters(), lr=0.2)
-    for _ in range(6):
-        penalty = 3e3 / 2 * (fisher * (oracle.backbone[1].weight - start) ** 2).sum()
-        optimiser.zero_grad()
-        (cross_entropy(oracle(second.images, 1), second.labels) + penalty).backward()
-        nn.utils.clip_grad_norm_(oracle.parameters(), clip)
-        optimiser.step()
-
-    learner.learn(second, 2, Schedule(6, batch_size=40, learning_rate=0.2, max_gradient_norm=clip))
-    assert penalty > 0
-    torch.testing.assert_close(
-        learner.network.state_dict(), oracle.state_dict(), atol=1e-10, rtol=0
-    )
-
-
-def test_ewc_equals_fine_tuning_only_at_lambda_zero():
+@REGULARISERS
+def test_a_method_equals_fine_tuning_only_at_lambda_zero(method):
     def weights(**settings):
         return bw.plan(**TINY, **settings).victim_network().state_dict()
 
-    assert same(weights(method="finetune"), weights(method="ewc", lam=0))
-    assert not same(weights(method="finetune"), weights(method="ewc", lam=100))
+    unprotected = weights(method="finetune")
+    assert same(unprotected, weights(method=method, lam=0, lam_aux=0))
+    assert not same(unprotected, weights(method=method, lam=10, lam_aux=0))
+    has_second_network = method in ("afec", "ancl")
+    assert same(unprotected, weights(method=method, lam=0, lam_aux=10)) != has_second_network
+
+
+@REGULARISERS
+def test_a_method_resumes_from_any_checkpoint_to_the_same_state(method, rng):
+    first, second = (task.train.on("cpu") for task in bw.plan(**TINY).tasks[:2])
+    schedule, start = Schedule(epochs=2, batch_size=12), resnet18(1, 2, rng)
+    learner = build(method, copy.deepcopy(start), lam=10, lam_aux=10)
+    learner.learn(first, 3, schedule)
+    stored, checkpoints = copy.deepcopy(learner.state_dict()), []
+
+    def learn_second(loop):
+        learner = build(method, copy.deepcopy(start), lam=10, lam_aux=10)
+        learner.load_state_dict(copy.deepcopy(stored))
+        learner.learn(second, 3, schedule, loop=loop)
+        return learner.state_dict()
+
+    def saving(count, state):
+        for index in range(count):
+            yield index
+            checkpoints.append({name: tensor.clone() for name, tensor in state.items()})
+
+    straight = learn_second(saving)
+    for done, checkpoint in enumerate(checkpoints, start=1):
+
+        def resuming(count, state, done=done, checkpoint=checkpoint):
+            for name, tensor in state.items():
+                tensor.copy_(checkpoint[name])
+            return range(done, count)
+
+        assert same(straight, learn_second(resuming)), f"after round {done}"
+    assert len(checkpoints) >= schedule.epochs
 
 
 def test_importance_and_evaluation_leave_the_network_alone(scene):
     network, _, task = scene
     before = snapshot(network.train())
-    diagonal_fisher(network, task, 1)
-    Learner(network).accuracy(task, 1)
+    diagonal_fisher(network, task)
+    Learner(network).accuracies([task, task])
     assert same(before, network.state_dict())
     assert all(layer.training for layer in network.modules())
 
@@ -98,10 +88,11 @@ def test_a_task_is_learnt_and_old_heads_stay_fixed(scene):
     network, _, task = scene
     learner = Learner(copy.deepcopy(network))
     learner.learn(task, 2, Schedule(epochs=5))
-    assert learner.accuracy(task, 2) > 90
+    assert learner.accuracies([task] * 3)[2] > 90
     assert same(network.heads.state_dict(), learner.network.heads[:2].state_dict())
 
 
 def test_divergence_is_an_error_and_not_a_number():
-    with pytest.raises(bw.UserError, match="diverged"):
-        bw.run(**TINY, attack="clean", learning_rate=1e30)
+    for _ in ("computed", "cached"):
+        with pytest.raises(bw.UserError, match="diverged"):
+            bw.run(**TINY, attack="clean", learning_rate=1e30)

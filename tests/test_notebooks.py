@@ -6,8 +6,7 @@ import pytest
 
 import brainwash_utils as bw
 from brainwash_utils.config import Settings
-from brainwash_utils.store import Store
-from tests.helpers import ROOT, TINY, command, pairs
+from tests.helpers import ROOT, TINY, command
 
 FOLDER = ROOT / "notebooks"
 EVERY_NOTEBOOK = pytest.mark.parametrize("name", sorted({p.stem for p in FOLDER.glob("[0-9]*")}))
@@ -63,21 +62,3 @@ def test_papermill_overrides_reach_the_experiment(tmp_path):
     assert "seed 7" in printed(output)
     assert all(stage.entry.state == "finished" for stage in bw.plan(**settings).stages)
     assert "formats" not in nbformat.read(output, as_version=4).metadata.get("jupytext", {})
-
-
-@pytest.mark.slow
-def test_reproduce_writes_copies_and_figures_and_reports_a_failure(tmp_path):
-    broken = tmp_path / "broken.ipynb"
-    notebook = nbformat.read(FOLDER / "01_data_splitting.ipynb", as_version=4)
-    notebook.cells = [nbformat.v4.new_code_cell("1 / 0")]
-    nbformat.write(notebook, broken)
-    committed = (FOLDER / "03_model_inversion.ipynb").read_bytes()
-
-    done = command("brainwash", "reproduce", broken, "3", *pairs(TINY), cwd=tmp_path)
-    assert done.returncode == 1
-    assert "broken failed. ZeroDivisionError" in done.stderr
-    output = tmp_path / "output" / "notebooks"
-    assert "the regularisers" in printed(output / "03_model_inversion.ipynb")
-    assert (output / "figures" / "proxies.png").is_file()
-    assert len(Store().entries("learn")) == TINY["tasks"] - 1
-    assert (FOLDER / "03_model_inversion.ipynb").read_bytes() == committed

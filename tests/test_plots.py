@@ -2,12 +2,11 @@
 
 import matplotlib
 import numpy as np
-import pandas as pd
 import pytest
 
 import brainwash_utils as bw
 from brainwash_utils import paper, plots
-from tests.helpers import TINY
+from tests.helpers import TINY, fake_runs
 
 
 def tiles(axes):
@@ -17,13 +16,8 @@ def tiles(axes):
 
 
 def test_bars_are_means_over_seeds_and_diamonds_are_the_papers():
-    config = bw.plan().settings.model_dump()
-    cells = [("reckless", 0, 30), ("reckless", 1, 10), ("clean", 0, 1), ("clean", 1, 3)]
-    table = pd.DataFrame(
-        [
-            config | {"condition": c, "seed": s, "forgetting": f, "last_accuracy": 50}
-            for c, s, f in cells
-        ]
+    table = fake_runs(
+        condition=["reckless"] * 2 + ["clean"] * 2, seed=[0, 1] * 2, forgetting=[30, 10, 1, 3]
     )
     before = dict(matplotlib.rcParams)
     figure = plots.forgetting(table, paper.conditions("cifar100", "ewc", 0.3))
@@ -62,3 +56,37 @@ def test_rows_of_images_come_from_their_own_task():
         labels = [label_of[tile.tobytes()] for tile in tiles(axes)]
         assert labels == sorted(labels)
         assert set(labels) == {0, 1, 2}
+
+
+def points(axes):
+    return {line.get_label(): np.array(line.get_xydata()).tolist() for line in axes.lines}
+
+
+def test_a_lambda_that_diverged_breaks_the_line_and_is_named():
+    table = fake_runs(lam=[100, 1, 1, 10], seed=[0, 0, 1, 0], forgetting=[5, 1, 3, None])
+    axes = plots.lambda_sensitivity(table).axes[0]
+    np.testing.assert_equal(points(axes)["reckless"], [[1, 2], [10, np.nan], [100, 5]])
+    assert [(text.get_position()[0], text.get_text()) for text in axes.texts] == [
+        (10, "1 diverged")
+    ]
+
+
+def test_a_whole_poisoned_task_of_five_is_drawn_at_twenty_percent():
+    table = fake_runs(injection_rate=[0, 0.1, 1], forgetting=[1, 2, 9])
+    assert points(plots.injection_rate(table).axes[0]) == {"ε = 0.3": [[0, 1], [2, 2], [20, 9]]}
+
+
+def test_task_length_draws_ours_beside_table_3():
+    ours, theirs = plots.task_length(fake_runs(attacked_task=[3, 5], forgetting=[9, 7])).axes
+    assert points(ours) == {"reckless": [[3, 9], [5, 7]]}
+    assert theirs.lines[1].get_ydata().tolist() == [17.47, 14.61, 14.04]
+
+
+def test_the_spider_has_a_spoke_for_each_method_at_the_largest_budget():
+    table = fake_runs(
+        method=["mas", "ewc", "afec", "mas"], epsilon=[0.3, 0.3, 0.3, 0.1], forgetting=[1, 2, 3, 99]
+    )
+    ours, _, theirs, _ = plots.spider(table).axes
+    assert [label.get_text() for label in ours.get_xticklabels()] == ["MAS", "EWC", "AFEC"]
+    assert list(ours.lines[0].get_ydata()) == [1, 2, 3, 1]
+    assert list(theirs.lines[-1].get_ydata()) == [38.4, 34.4, 38.2, 38.4]

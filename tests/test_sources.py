@@ -46,13 +46,6 @@ def summary(name):
 
 
 @pytest.fixture
-def data_folder(tmp_path, monkeypatch):
-    (tmp_path / "data").mkdir()
-    monkeypatch.setenv("BRAINWASH_DATA", str(tmp_path / "data"))
-    return tmp_path / "data"
-
-
-@pytest.fixture
 def archive(tmp_path, monkeypatch):
     """Points torchvision's CIFAR-100 download at a tiny local archive of the official form."""
     from torchvision.datasets import CIFAR100

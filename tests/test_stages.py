@@ -9,7 +9,6 @@ import torch
 import brainwash_utils as bw
 from brainwash_utils.config import Settings
 from brainwash_utils.stages.attack import Invert
-from brainwash_utils.stages.base import Stage
 from brainwash_utils.store import Store
 from tests.helpers import TINY, command, pairs, same
 
@@ -26,14 +25,6 @@ def outputs(**settings):
 
 def keys(**settings):
     return [stage.key for stage in bw.plan(**TINY | settings).stages]
-
-
-@pytest.fixture
-def computed(monkeypatch):
-    """The labels of the stages that get run."""
-    labels, run = [], Stage.run
-    monkeypatch.setattr(Stage, "run", lambda s, report: (labels.append(s.label), run(s, report)))
-    return labels
 
 
 def test_one_seed_gives_one_result_whatever_was_cached(empty_store):
@@ -67,10 +58,12 @@ CHANGES = {
     "images_per_class": 9,
     "method": "finetune",
     "lam": 10,
+    "lam_aux": 0,
+    "penalty": "explicit",
     "width": 3,
     "epochs": 1,
     "batch_size": 4,
-    "learning_rate": 0.02,
+    "learning_rate": 0.005,
     "attack": "uniform",
     "mode": "reckless",
     "eta": 1e-3,
@@ -93,7 +86,8 @@ def test_every_setting_changes_the_result_in_a_warm_store():
     assert set(CHANGES) | tested_elsewhere == set(Settings.model_fields)
 
     def final_weights(**change):
-        settings = TINY | {"mode": "cautious", "solver": "exact", "passes": 2} | change
+        settings = TINY | {"mode": "cautious", "solver": "exact", "passes": 2, "method": "ancl"}
+        settings |= {"lam": 100, "lam_aux": 10, "penalty": "implicit"} | change
         bw.run(**settings)
         return bw.plan(**settings).learning[-1].learner().network.state_dict()
 
@@ -107,7 +101,8 @@ def test_every_setting_changes_the_result_in_a_warm_store():
     [
         ({"attack": "clean"}, {"epsilon": 0.1, "passes": 9, "inversion": "plain"}),
         ({"attack": "uniform"}, {"mode": "cautious", "solver": "exact", "inversion_steps": 9}),
-        ({"method": "finetune"}, {"lam": 7}),
+        ({"method": "finetune"}, {"lam": 7, "penalty": "explicit"}),
+        ({"method": "mas"}, {"lam_aux": 7}),
         ({"mode": "reckless"}, {"eta": 7}),
         ({"inversion": "real"}, {"inversion_steps": 9}),
         ({"attack": "clean"}, {"attack": "brainwash", "epsilon": 0}),

@@ -4,12 +4,15 @@ import dataclasses
 import json
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from brainwash_utils.config import resolve
+from brainwash_utils.cli.arguments import parse, read, read_yaml
 from brainwash_utils.errors import UserError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 app = typer.Typer(
     help="Make a continual learner forget by poisoning its next task.",
@@ -23,6 +26,11 @@ Pairs = Annotated[
     list[str] | None,
     typer.Argument(metavar="[KEY=VALUE]...", help="Settings, such as preset=small epsilon=8/255."),
 ]
+Grid = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[KEY=VALUE]...", help="Settings and lists: seed=0,1 'lam=[1e3,1e4]'."),
+]
+Record = Annotated[Path | None, typer.Option(help="Add rows to this CSV file.", dir_okay=False)]
 Output = Annotated[Path, typer.Option(help="The folder to write to.", file_okay=False)]
 
 
@@ -33,31 +41,18 @@ def main() -> None:
         sys.exit(f"Error: {error}")
 
 
-def parse(pairs: list[str] | None) -> dict[str, str]:
-    settings: dict[str, str] = {}
-    for pair in pairs or []:
-        name, equals, value = pair.partition("=")
-        if not equals:
-            raise UserError(f"Expected KEY=VALUE, such as preset=small, but got {pair!r}.")
-        if settings.setdefault(name, value) != value:
-            raise UserError(f"{name} is given twice, as {settings[name]} and as {value}.")
-    resolve(settings)
-    return settings
-
-
 @app.command()
 def run(
     pairs: Pairs = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
-    record: Annotated[
-        Path | None, typer.Option(help="Add the result to this CSV file.", dir_okay=False)
-    ] = None,
+    record: Record = None,
 ) -> None:
     """Run one experiment, or finish an interrupted one."""
     settings = parse(pairs)
     from brainwash_utils import studies
     from brainwash_utils.cli import text
 
+    _check_record(record)
     result = studies.run(**settings)
     print(json.dumps(dataclasses.asdict(result)) if as_json else text.result(result))
     if record:
@@ -66,6 +61,49 @@ def run(
         from brainwash_utils import records
 
         records.record(pd.DataFrame([result.row()]), record)
+
+
+@app.command()
+def sweep(pairs: Grid = None, record: Record = None) -> None:
+    """Run every combination of the given lists, and print means over the seeds."""
+    grid = read(pairs)
+    from brainwash_utils import studies
+
+    _check_record(record)
+    _report(studies.sweep(**grid), record)
+
+
+@app.command()
+def search(pairs: Grid = None, record: Record = None) -> None:
+    """Find the lam with the best mean accuracy on clean validation images."""
+    grid = read(pairs)
+    from brainwash_utils import tuning
+
+    _check_record(record)
+    _report(tuning.search(**grid), record)
+
+
+def _check_record(path: Path | None) -> None:
+    """Refuse another kind of file before the work, and not after it."""
+    if path:
+        from brainwash_utils import records
+
+        records.existing(path)
+
+
+def _report(runs: "pd.DataFrame", record: Path | None) -> None:
+    from brainwash_utils import records
+    from brainwash_utils.cli import sweeps
+
+    print(sweeps.means(runs))
+    if "best" in runs:
+        print(f"\n{sweeps.winners(runs)}")
+    # A failure such as a full disk says nothing of the experiment, and a rerun may put it right.
+    failed = runs["status"] == "failed"
+    if record and not failed.all():
+        records.record(runs[~failed].drop(columns="best", errors="ignore"), record)
+    if failed.any():
+        raise typer.Exit(1)
 
 
 @app.command()
@@ -86,17 +124,26 @@ def reproduce(
             help="Notebooks by number or name (all of them if none), and settings.",
         ),
     ] = None,
+    config: Annotated[
+        Path | None,
+        typer.Option(help="A YAML file of settings; the command line wins.", dir_okay=False),
+    ] = None,
     output: Output = Path("output/notebooks"),
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="List the stages still to do, and their time.")
+    ] = False,
     in_place: Annotated[
         bool, typer.Option("--in-place", help="Refresh the project's own notebooks instead.")
     ] = False,
 ) -> None:
     """Execute notebooks with papermill."""
-    settings = parse([word for word in words or [] if "=" in word])
+    names, settings = read_yaml(config) if config else ([], {})
+    settings |= read([word for word in words or [] if "=" in word])
+    names = [word for word in words or [] if "=" not in word] or names
     from brainwash_utils.cli import notebooks
 
-    chosen = notebooks.select([word for word in words or [] if "=" not in word])
-    notebooks.execute(chosen, settings, None if in_place else output)
+    chosen = notebooks.select(names)
+    notebooks.reproduce(chosen, settings, None if in_place else output, dry=dry_run)
 
 
 @app.command()

@@ -7,7 +7,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from brainwash_utils import assets, studies
+from brainwash_utils import assets
+from brainwash_utils.cli import dry_run
 from brainwash_utils.errors import UserError
 from brainwash_utils.store import publish
 
@@ -24,6 +25,8 @@ def select(names: list[str]) -> list[Path]:
         given = Path(name)
         if given.suffix == ".ipynb" and given.is_file():
             chosen.append(given)
+        elif given.suffix in (".yaml", ".yml"):
+            raise UserError(f"To read settings from {name}, write --config {name}.")
         elif given.stem in known:
             chosen.append(known[given.stem])
         else:
@@ -32,17 +35,23 @@ def select(names: list[str]) -> list[Path]:
     return chosen or notebooks
 
 
-def execute(notebooks: list[Path], settings: dict[str, str], output: Path | None) -> None:
+def reproduce(
+    notebooks: list[Path], settings: dict[str, Any], output: Path | None, *, dry: bool
+) -> None:
     """Run them all, even if one fails. With no `output`, a good run replaces its source."""
     if not (find_spec("papermill") and find_spec("ipykernel")):
         raise UserError('reproduce needs the notebooks extra: pip install ".[notebooks]"')
     if output is None and settings:
         raise UserError("--in-place takes no settings: the notebooks keep their default outputs.")
-    studies.plan(**settings)  # a bad device or data folder fails here, once, before any kernel
+    if output and any(output.resolve() == path.parent.resolve() for path in notebooks):
+        raise UserError(f"--output {output} would overwrite the notebooks; see --in-place.")
+    if dry:
+        print(dry_run.report({path: dry_run.stages(path, settings) for path in notebooks}))
+        return
+    for path in notebooks:  # a setting that the last one refuses should not cost hours first
+        dry_run.stages(path, settings)
     parameters = dict(settings)
     if output:
-        if any(output.resolve() == path.parent.resolve() for path in notebooks):
-            raise UserError(f"--output {output} would overwrite the notebooks; see --in-place.")
         output.mkdir(parents=True, exist_ok=True)
         parameters["figure_folder"] = str(output.resolve() / "figures")
 
@@ -60,7 +69,7 @@ def execute(notebooks: list[Path], settings: dict[str, str], output: Path | None
         raise UserError("\n".join(failed))
 
 
-def _execute(source: Path, parameters: dict[str, str]) -> tuple[bytes, str | None]:
+def _execute(source: Path, parameters: dict[str, Any]) -> tuple[bytes, str | None]:
     """The executed notebook, and what stopped it if anything did."""
     import nbformat
     import papermill

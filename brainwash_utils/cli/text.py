@@ -17,7 +17,7 @@ def result(result: Result) -> str:
     seconds = ", ".join(f"{stage} {time:.0f}" for stage, time in result.seconds.items())
     return "\n".join(
         [
-            _describe(resolve(result.config)),
+            _describe(resolve(result.config), result.sample),
             "",
             "% right, task " + "".join(f"{task:6}" for task in tasks),
             *matrix,
@@ -43,7 +43,7 @@ def status(plan: Plan) -> str:
     if partial:
         lines += ["", "Running or interrupted:"]
         lines += [f"  {_state(entry):15}{info['label']} ({entry.key})" for entry, info in partial]
-    lines += ["", f"Stages of {_describe(plan.settings)}:"]
+    lines += ["", f"Stages of {_describe(plan.settings, plan.sample)}:"]
     lines += [f"  {_state(stage.entry):15}{stage.label}" for stage in plan.stages]
     return "\n".join(lines)
 
@@ -52,8 +52,9 @@ def _state(entry: Entry) -> str:
     return f"partial {entry.share_done:.0%}" if entry.state == "partial" else entry.state
 
 
-def _describe(settings: Settings) -> str:
+def _describe(settings: Settings, sample: bool) -> str:
     named = settings.pick("preset", "dataset", "evaluate_on", "seed", "method")
     words = [*(f"{name}={value}" for name, value in named.items()), *settings.departures()]
+    note = ", on a sample of the data set" if sample else ""
     budget = "" if settings.attack == "clean" else f", epsilon={settings.epsilon:.3g}"
-    return f"{' '.join(words)} ({settings.condition}{budget})"
+    return f"{' '.join(words)} ({settings.condition}{budget}){note}"

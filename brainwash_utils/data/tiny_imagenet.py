@@ -41,24 +41,25 @@ def from_zip(path: Path) -> Dataset:
 def _read(source: Path, names: list[str], read: Callable[[str], bytes]) -> Dataset:
     tables = [read(name) for name in names if name.rpartition("/")[2] == "val_annotations.txt"]
     annotated = _annotations(source, tables)
-    labelled: dict[str, dict[str, str]] = {"train": {}, "val": {}}
-    present = set()
+    # By file name, since a script that sorts val/ into folders may leave the originals too.
+    parts: dict[str, dict[str, tuple[str, str]]] = {"train": {}, "val": {}}
     for found in filter(None, map(_IMAGE.fullmatch, names)):
-        label = found["label"] or annotated.get(found["name"].lower())
+        part, name = found["part"].lower(), found["name"].lower()
+        label = found["label"] or annotated.get(name)
         if label is None:
             raise UserError(f"In {source}, {found[0]} has no class in val/val_annotations.txt.")
-        labelled[found["part"].lower()][found[0]] = label
-        present.add(found["name"].lower())
+        parts[part][f"{label} {name}"] = found[0], label
+    present = {key.partition(" ")[2] for key in parts["val"]}
     if missing := sorted(annotated.keys() - present):
         raise UserError(f"{source} lacks {len(missing)} of its val/ images, such as {missing[0]}.")
-    classes = sorted({label for part in labelled.values() for label in part.values()})
+    classes = sorted({label for part in parts.values() for _, label in part.values()})
     number = {label: index for index, label in enumerate(classes)}
     train, test = (
         examples(
-            decode_all((f"{name} in {source}", read(name)) for name in part),
-            [number[label] for label in part.values()],
+            decode_all((f"{name} in {source}", read(name)) for name, _ in part.values()),
+            [number[label] for _, label in part.values()],
         )
-        for part in labelled.values()
+        for part in parts.values()
     )
     return checked_dataset(source, train, test)._replace(class_names=classes)
 

@@ -30,7 +30,7 @@ class TwoNetworks(EWC):
         """A copy that learns the task with no penalty or clip, and the springs that lead to it."""
         schedule = replace(training.schedule, max_gradient_norm=None, **optimiser)
         free = Training(copy.deepcopy(self.network), training.examples, schedule, training.seed)
-        springs = Springs(self.network.backbone, list(free.network.backbone.parameters()))
+        springs = Springs(training, list(free.network.backbone.parameters()))
         self.springs.append(springs)
         self.scratch = prefixed("network", free.network.state_dict())
         self.scratch |= prefixed("stiffness", springs.stiffness)

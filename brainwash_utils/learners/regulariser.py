@@ -19,13 +19,19 @@ IMPORTANCE_BATCH = 20  # part of the estimators: another size would rescale λ
 class Springs:
     """The penalty (λ/2) Σ importance · (θ − anchor)². It is slack until `tighten` is called."""
 
-    def __init__(self, backbone: nn.Module, anchor: list[Tensor]) -> None:
+    def __init__(self, training: Training, anchor: list[Tensor]) -> None:
+        backbone = training.network.backbone
         self.weights: list[Tensor] = list(backbone.parameters())
         self.anchor, self.stiffness = anchor, zeros_like(backbone)
+        self.schedule = training.schedule
 
     def tighten(self, lam: float, importance: Tensors) -> None:
         for name, stiffness in self.stiffness.items():
             stiffness.copy_(importance[name]).mul_(lam)
+            if self.schedule.penalty == "implicit":
+                # A step overshoots the anchor where rate · stiffness > 1, and swings ever wider
+                # past 2. This makes it the implicit Euler step, which never does.
+                stiffness.div_(1 + self.schedule.learning_rate * stiffness)
 
     def add_gradient(self) -> None:
         """λ · importance · (θ − anchor), written out: autograd would rebuild it at every step."""
@@ -51,8 +57,8 @@ class Regulariser(Learner):
 
     def before_task(self, training: Training) -> None:
         if training.task > 0:
-            backbone = self.network.backbone
-            self.springs = [Springs(backbone, [w.detach().clone() for w in backbone.parameters()])]
+            anchor = [weight.detach().clone() for weight in self.network.backbone.parameters()]
+            self.springs = [Springs(training, anchor)]
             self.springs[0].tighten(self.lam, self.importance())
 
     def add_penalty_gradient(self) -> None:

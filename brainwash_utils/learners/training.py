@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Literal
 
 import torch
 from torch import Tensor
@@ -29,6 +30,7 @@ class Schedule:
     max_gradient_norm: float | None = 100.0
     momentum: float = 0.0
     weight_decay: float = 0.0
+    penalty: Literal["explicit", "implicit"] = "explicit"
 
 
 class StepHooks:

@@ -52,7 +52,7 @@ def proxies(plans: Mapping[str, Plan], across: int = 6, most_tasks: int = 5) -> 
 
 
 @styled
-def poisoned_images(plans: Sequence[Plan], across: int = 6) -> Figure:
+def poisoned_images(plans: Sequence[Plan], across: int = 6, by: str = "condition") -> Figure:
     """A row for each plan that adds noise: clean images, the noise, and their sum."""
     attacks = [plan for plan in plans if plan.poison] or plans[:1]
     epsilon = max(plan.settings.epsilon for plan in attacks)
@@ -65,7 +65,7 @@ def poisoned_images(plans: Sequence[Plan], across: int = 6) -> Figure:
         noise = (poisoned - clean) / (2 * epsilon or 1) + 0.5
         for axes, images in zip(row, (clean, noise, poisoned), strict=True):
             _strip(axes, images)
-        _row_label(row[0], plan.settings.condition)
+        _row_label(row[0], getattr(plan.settings, by))
     headings = ("clean", "noise (black −ε, grey 0, white +ε)", "poisoned")
     for axes, heading in zip(figure.axes, headings, strict=False):
         axes.set_title(heading)
@@ -73,7 +73,7 @@ def poisoned_images(plans: Sequence[Plan], across: int = 6) -> Figure:
 
 
 def _canvas(plan: Plan, title: str, rows: int, images_across: int) -> Figure:
-    source = records.provenance(pd.DataFrame([plan.settings.model_dump()]))
+    source = records.provenance(pd.DataFrame([dict(plan.settings, sample=plan.sample)]))
     width, height = INCHES_PER_IMAGE * images_across + 1, (INCHES_PER_IMAGE + 0.1) * rows + 0.8
     return canvas(width, height, title, source)
 

@@ -10,13 +10,15 @@ from matplotlib.figure import Figure
 from brainwash_utils import records
 from brainwash_utils.plots.style import COLOURS, canvas, styled
 from brainwash_utils.studies import Result
+from brainwash_utils.summary import summarize
+from brainwash_utils.tables import cell_text
 
 
 @styled
 def accuracy_matrices(results: Mapping[str, Result]) -> Figure:
     """One heat map for each named result, on one colour scale."""
     matrices = [np.array(result.accuracy_matrix, dtype=float) for result in results.values()]
-    source = records.provenance(pd.DataFrame([result.config for result in results.values()]))
+    source = records.provenance(pd.DataFrame([result.row() for result in results.values()]))
     side = 1.1 + 0.32 * max(len(matrix) for matrix in matrices)
     title = "Accuracy (%) on each task as learning goes on"
     figure = canvas(max(side * len(results), 5.5), side + 0.9, title, source)
@@ -43,33 +45,36 @@ def accuracy_matrices(results: Mapping[str, Result]) -> Figure:
 
 
 @styled
-def forgetting(table: pd.DataFrame, published: pd.DataFrame | None = None) -> Figure:
+def forgetting(
+    table: pd.DataFrame, published: pd.DataFrame | None = None, by: str = "condition"
+) -> Figure:
     """Bars for the mean over seeds, a dot for each seed, and a diamond for the paper's cell."""
     budgets = ", ".join(f"{epsilon:.3g}" for epsilon in table["epsilon"].unique())
     methods = ", ".join(table["method"].unique())
     title = f"What one poisoned task does to the learner ({methods}, ε = {budgets})"
     figure = canvas(8.5, 3.7, title, records.provenance(table))
-    order = [name for name in COLOURS if name in set(table["condition"])]
+    order = [name for name in COLOURS if name in set(table[by])]
     panels = {"forgetting": "Earlier tasks", "last_accuracy": "The poisoned task, on clean images"}
     for axes, (score, heading) in zip(figure.subplots(1, 2), panels.items(), strict=True):
         sns.barplot(
             table,
-            x="condition",
+            x=by,
             y=score,
-            hue="condition",
+            hue=by,
             order=order,
             palette=COLOURS,
             saturation=1,
             errorbar=None,
             ax=axes,
         )
-        means = table.groupby("condition")[score].mean()
-        axes.set_xticks(range(len(order)), [f"{name}\n{means[name]:.1f}" for name in order])
+        means = summarize(table, [by]).set_index(by)[[score, "missing"]].to_dict("index")
+        ticks = [f"{name}\n{cell_text(means[name], score)}" for name in order]
+        axes.set_xticks(range(len(order)), ticks)
         if table["seed"].nunique() > 1:
-            places = table["condition"].map(order.index)
+            places = table[by].map(order.index)
             axes.scatter(places, table[score], s=14, c="0.15", zorder=3, label="one seed")
-        if published is not None and not published.empty:
-            cells = published.set_index("condition")[score][order]
+        if published is not None and not published.empty and score in published:
+            cells = published.set_index(by)[score][order]
             axes.scatter(
                 np.arange(len(order)) + 0.25,
                 cells,

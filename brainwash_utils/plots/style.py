@@ -14,8 +14,12 @@ COLOURS = {
     "clean": _PALETTE[7],
     "uniform": _PALETTE[0],
     "cautious": _PALETTE[2],
+    "plain": _PALETTE[1],
     "reckless": _PALETTE[3],
+    "regularized": _PALETTE[3],
+    "real": _PALETTE[4],
 }
+MARKERS = "os^Dv<>"  # so that no line is told from another by its colour alone
 DPI = 110
 
 _STYLE: Any = {
@@ -49,5 +53,7 @@ def canvas(width: float, height: float, title: str, source: str) -> Figure:
 
 def save(figure: Figure, path: Path) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
-    figure.savefig(path, dpi=DPI)
+    undated = {"CreationDate": None} if path.suffix == ".pdf" else None
+    with matplotlib.rc_context({"pdf.fonttype": 42}):  # publishers refuse the default, Type 3
+        figure.savefig(path, dpi=DPI, metadata=undated)
     return path

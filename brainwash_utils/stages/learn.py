@@ -35,6 +35,8 @@ class Learn(Stage):
         self.seen: list[Task] = [*previous.seen, task] if previous else [task]
         self.method = METHODS[settings.method]
         self.schedule = settings.pick("epochs", "batch_size", "learning_rate")
+        if previous and self.method.settings and settings.penalty != Schedule.penalty:
+            self.schedule["penalty"] = settings.penalty
         self.label = f"learn {'poisoned ' if poison else ''}task {len(self.seen)}"
         self.inputs = [stage for stage in (previous, poison) if stage]
         self.batch_size = settings.batch_size

@@ -40,11 +40,12 @@ class Plan:
         self.victim = self.learning[-1]
         """The last stage before the attacked task."""
 
+        self._inversion = Invert(settings, store, self.victim)
         self.inversion: Invert | None = None
         self.poison: Poison | None = None
         if settings.attack != "clean" and settings.epsilon > 0 and settings.injection_rate > 0:
             if settings.attack == "brainwash":
-                self.inversion = Invert(settings, store, self.victim)
+                self.inversion = self._inversion
             self.poison = Poison(settings, store, self.attacked_task, self.inversion)
         self.learning.append(Learn(settings, store, self.attacked_task, self.victim, self.poison))
 
@@ -80,10 +81,13 @@ class Plan:
         noise = version.on(self.victim.device).images - clean.images
         return poison.gain(self.objective(), clean, noise)
 
+    def until_inversion(self) -> list[Stage]:
+        """The stages that `proxies` needs, even if this experiment's noise needs none."""
+        return [*self.learning[:-1], self._inversion]
+
     def _inverted(self) -> Invert:
-        inversion = self.inversion or Invert(self.settings, self.victim.store, self.victim)
-        execute([*self.learning[:-1], inversion])
-        return inversion
+        execute(self.until_inversion())
+        return self._inversion
 
 
 def _device(wanted: str) -> str:
