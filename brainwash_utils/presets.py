@@ -11,6 +11,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "images_per_class": 160,
         "width": 8,
         "epochs": 6,
+        "penalty": "implicit",  # Fisher information on digits is so uneven that a step overshoots
         "proxies_per_task": 32,
         "inversion_steps": 100,
         "attack_batch_size": 32,
