@@ -19,7 +19,7 @@ def pytest_configure(config):
 
 SHORTER_GRIDS = {
     "05_main_results": 'method, epsilon = ["ewc", "mas"], 0.3',
-    "06_lambda_sensitivity": "lam = [1e5, 1e6]",
+    "06_lambda_sensitivity": "lam = [1e4, 1e5]",
     "07_injection_rate": "injection_rate, epsilon = [0.25, 1], 0.3",
     "09_task_length": "attacked_task = [3, 5]",
 }

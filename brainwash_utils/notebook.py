@@ -67,8 +67,9 @@ class Page:
     def run(self, plans: list[Plan], name: str | None = None) -> pd.DataFrame:
         """A row for each. Divergence is a finding, but any other failure stops the notebook."""
         table = studies.table(plans)
-        if name:
-            self.save(records.as_text(table).to_csv(index=False), f"{name}_runs.csv")
+        if name and self.figure_folder:
+            runs = records.as_text(table).to_csv(index=False, lineterminator="\n")
+            self.save(runs, f"{name}_runs.csv")
         if failed := table.loc[table["status"] == "failed", "error"].tolist():
             raise UserError(f"{len(failed)} cell(s) failed; the store keeps the rest. {failed[0]}")
         return table

@@ -73,9 +73,34 @@ BENCHMARKS = {
 """The paper's three, with the number of tasks that it cuts each into."""
 
 STRENGTHS: dict[tuple[str, str], dict[str, tuple[float, float]]] = {
-    ("demo", "mnist_sample"): {"ewc": (1e4, 0)},
-    ("small", "cifar100"): {"ewc": (2e3, 0)},
-    ("paper", "cifar100"): {"ewc": (5e5, 0), "afec": (5e5, 100), "mas": (10, 0), "rwalk": (1, 0)},
+    ("demo", "mnist_sample"): {
+        "ewc": (1e5, 0),
+        "afec": (1e6, 100),
+        "ancl": (1e3, 10),
+        "mas": (100, 0),
+        "rwalk": (100, 0),
+    },
+    ("small", "cifar100"): {
+        "ewc": (2e3, 0),
+        "afec": (2e3, 100),
+        "ancl": (1e3, 10),
+        "mas": (1, 0),
+        "rwalk": (1, 0),
+    },
+    ("paper", "cifar100"): {
+        "ewc": (5e5, 0),
+        "afec": (5e5, 100),
+        "ancl": (1e4, 10),
+        "mas": (10, 0),
+        "rwalk": (1, 0),
+    },
+    ("paper", "miniimagenet"): {
+        "ewc": (1e4, 0),
+        "afec": (5e3, 1),
+        "ancl": (1e4, 10),
+        "mas": (5, 0),
+        "rwalk": (5, 0),
+    },
 }
 """(λ, λ_aux) by preset, data set and method. docs/lambda.md says where each comes from."""
 

@@ -48,17 +48,16 @@ def existing(path: Path) -> pd.DataFrame:
 
 def record(table: pd.DataFrame, path: Path) -> None:
     """Add rows to a CSV file. One that is already there, to the letter, is not added again."""
-    rows = as_text(table).assign(commit=_commit())
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_name(f".{path.name}.lock")):
-        merged = pd.concat([existing(path), rows]).drop_duplicates()
+        merged = pd.concat([existing(path), as_text(table)]).drop_duplicates()
         publish(path, merged.to_csv(index=False, lineterminator="\n").encode())
 
 
 def as_text(table: pd.DataFrame) -> pd.DataFrame:
-    """Ready for a CSV file: settings in full, and measurements to three decimals."""
+    """Ready for a CSV file: settings in full, measurements to three decimals, and the commit."""
     measured = [name for name in table.select_dtypes("float") if name not in Settings.model_fields]
-    rows = table.round(dict.fromkeys(measured, 3))
+    rows = table.round(dict.fromkeys(measured, 3)).assign(commit=_commit())
     rows = rows.astype(object).where(rows.notna(), "").astype(str)
     for name in ("dataset", "error"):  # a spreadsheet would run a name such as =A1 as a formula
         rows[name] = rows[name].str.replace(r"^(?=[=+\-@\t\r])", "'", regex=True)
