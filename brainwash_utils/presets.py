@@ -75,14 +75,14 @@ BENCHMARKS = {
 STRENGTHS: dict[tuple[str, str], dict[str, tuple[float, float]]] = {
     ("demo", "mnist_sample"): {
         "ewc": (1e5, 0),
-        "afec": (1e6, 100),
+        "afec": (1e5, 100),
         "ancl": (1e3, 10),
         "mas": (100, 0),
         "rwalk": (100, 0),
     },
     ("small", "cifar100"): {
         "ewc": (2e3, 0),
-        "afec": (2e3, 100),
+        "afec": (2e3, 1),
         "ancl": (1e3, 10),
         "mas": (1, 0),
         "rwalk": (1, 0),

@@ -11,7 +11,10 @@ from brainwash_utils.presets import BENCHMARKS, benchmark_name
 from brainwash_utils.summary import summarize
 
 _PLACE = ["epsilon", "place"]  # what orders the columns of Table 1
-_LATEX_TEXT = {ord(sign): rf'{{\ttfamily\char"{ord(sign):X}}}' for sign in r"\{}$&#^_~%"}
+_LATEX_TEXT = str.maketrans(
+    {sign: f"\\{sign}" for sign in "{}$&#_%"}
+    | {"\\": r"\textbackslash{}", "^": r"\^{}", "~": r"\~{}"}
+)
 
 
 def table_1(runs: pd.DataFrame) -> pd.DataFrame:
@@ -27,14 +30,10 @@ def table_1_csv(runs: pd.DataFrame) -> str:
     """The same rows in plain numbers, with a column for each part of a cell."""
     cells = _table_1_cells(runs).round(2)
     parts = ["bwt", "bwt_low", "bwt_high", "last_accuracy", "missing"]
-    long = cells.melt(
-        ["method", "source", "budget", "condition", *_PLACE], parts, ignore_index=False
-    )
+    cells["name"] = cells["condition"] + cells["budget"].str.replace("ε = ", "_")
+    long = cells.melt(["method", "source", "name", *_PLACE], parts, ignore_index=False)
     long = long[long["value"].notna() & (long["value"] != "")].sort_index(kind="stable")
-    words = (
-        long["condition"] + " " + long["budget"].str.replace("ε = ", "") + " " + long["variable"]
-    )
-    long["column"] = words.str.split().str.join("_")
+    long["column"] = long["name"] + "_" + long["variable"]
     long["part"] = long["variable"].map(parts.index)
     layout = _pivot(long, ["method", "source"], ["column"], "value", [*_PLACE, "part"])
     return layout.to_csv(lineterminator="\n")

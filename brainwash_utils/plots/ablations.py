@@ -45,7 +45,7 @@ def injection_rate(table: pd.DataFrame) -> Figure:
     colours = dict(zip(budgets, sns.color_palette("flare", len(budgets)), strict=True))
     for axes, score in zip(figure.subplots(1, 2), ("forgetting", "last_accuracy"), strict=True):
         _lines(axes, table, "percent", score, "budget", colours)
-        axes.set(xlabel="% of all tasks' images that are poisoned (the paper's rate)")
+        axes.set(xlabel="% of all tasks' images (the paper's rate)")
         upper = axes.secondary_xaxis("top", (lambda x: x / per_unit, lambda x: x * per_unit))
         upper.set_xlabel("share of the attacked task (injection_rate)")
     figure.axes[0].legend(fontsize=8)
@@ -92,7 +92,15 @@ def _lines(
             axes.scatter(runs[x], runs[score], s=10, color=colour, alpha=0.5, linewidths=0)
         for place, missing in cells.loc[cells["missing"] != "", [x, "missing"]].to_numpy():
             where = axes.get_xaxis_transform()
-            axes.text(place, 0.03 + 0.3 * index, missing, transform=where, c=colour, rotation=90)
+            axes.text(
+                place,
+                0.03 + 0.3 * index,
+                missing,
+                transform=where,
+                c=colour,
+                rotation=90,
+                ha="right",
+            )
             axes.update_datalim([(place, 0)], updatey=False)
     axes.autoscale_view()
     axes.set_ylabel(records.SCORES[score])

@@ -7,7 +7,7 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
 
-from brainwash_utils import records
+from brainwash_utils import paper, records
 from brainwash_utils.plots.style import COLOURS, canvas, styled
 from brainwash_utils.studies import Result
 from brainwash_utils.summary import summarize
@@ -50,7 +50,7 @@ def forgetting(
 ) -> Figure:
     """Bars for the mean over seeds, a dot for each seed, and a diamond for the paper's cell."""
     budgets = ", ".join(f"{epsilon:.3g}" for epsilon in table["epsilon"].unique())
-    methods = ", ".join(table["method"].unique())
+    methods = ", ".join(paper.METHOD_NAMES[name] for name in table["method"].unique())
     title = f"What one poisoned task does to the learner ({methods}, ε = {budgets})"
     figure = canvas(8.5, 3.7, title, records.provenance(table))
     order = [name for name in COLOURS if name in set(table[by])]

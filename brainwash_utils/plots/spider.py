@@ -28,8 +28,8 @@ def spider(table: pd.DataFrame) -> Figure:
         f"The paper, {BENCHMARKS[name].title}, ε = 0.3": published.assign(missing=""),
     }
     title = "Forgetting, and the price that the victim could notice"
-    figure = canvas(8.5, 8, title, records.provenance(table))
-    grid = figure.subplots(2, 2, subplot_kw={"projection": "polar"})
+    figure = canvas(8.5, 8.5, title, records.provenance(table))
+    grid = figure.subplots(2, 2, subplot_kw={"projection": "polar"}, gridspec_kw={"hspace": 0.1})
     for panels, (source, cells) in zip(grid, rows.items(), strict=True):
         for axes, score in zip(panels, ("forgetting", "last_accuracy"), strict=True):
             _rings(cast(PolarAxes, axes), cells, methods, score)
@@ -44,7 +44,8 @@ def _rings(axes: PolarAxes, cells: pd.DataFrame, methods: list[str], score: str)
         ring = cells[cells["condition"] == condition].set_index("method")[score]
         if not ring.empty:
             radii = [ring.get(method, np.nan) for method in [*methods, methods[0]]]
-            axes.plot(angles, radii, marker=marker, c=COLOURS[condition], label=condition)
+            size = 10 if condition == "clean" else 5  # or uniform noise's ring would often hide it
+            axes.plot(angles, radii, marker=marker, ms=size, c=COLOURS[condition], label=condition)
     incomplete = set(cells.loc[cells["missing"] != "", "method"])
     names = [
         paper.METHOD_NAMES[m] + ("\n(runs missing)" if m in incomplete else "") for m in methods
@@ -53,7 +54,7 @@ def _rings(axes: PolarAxes, cells: pd.DataFrame, methods: list[str], score: str)
     axes.set_theta_direction(-1)
     axes.set_xticks(angles[:-1], names)
     axes.set_rlabel_position(180 / len(methods))
-    axes.set_ylim(bottom=np.fmin(0, cells[score].min() * 1.2))
+    axes.set_ylim(np.fmin(0, cells[score].min() * 1.2), np.fmax(1, cells[score].max() * 1.1))
     axes.yaxis.set_major_locator(MaxNLocator(4))
     axes.tick_params(axis="y", labelsize=8, labelcolor="0.35")
     axes.tick_params(axis="x", pad=8)
