@@ -26,7 +26,7 @@ lint: $(READY)
 	$(RUN) lint-imports
 
 quick: lint
-	$(RUN) pytest -m "not slow"
+	$(RUN) pytest --numprocesses 2 -m "not slow"
 
 # A notebook's cells share a kernel, so each file stays with one worker.
 test: lint

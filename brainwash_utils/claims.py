@@ -1,5 +1,6 @@
 """Verdicts on claims, from differences that are paired by seed."""
 
+from collections import Counter
 from typing import Any, Literal, NamedTuple
 
 import pandas as pd
@@ -42,11 +43,12 @@ def judge(difference: "pd.Series[float]") -> Verdict:
     name, parts = difference.index.names[0], dict(iter(difference.groupby(level=0)))
     verdicts = {value: _judge(part.dropna()) for value, part in parts.items()}
     weakest = min(parts, key=lambda v: (WORST_FIRST.index(verdicts[v].outcome), parts[v].mean()))
-    held = sum(verdict.outcome == "holds" for verdict in verdicts.values())
+    counts = Counter(verdict.outcome for verdict in verdicts.values())
+    tally = ", ".join(f"{outcome} for {count}" for outcome, count in counts.most_common())
     shown = f"{weakest:g}" if isinstance(weakest, float) else str(weakest)
     return Verdict(
         verdicts[weakest].outcome,
-        f"true for {held} of {len(parts)}; at worst, {name}={shown}: {verdicts[weakest].evidence}",
+        f"{tally}; at worst, {name}={shown}: {verdicts[weakest].evidence}",
     )
 
 

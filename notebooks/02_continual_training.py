@@ -128,10 +128,10 @@ def differences(runs):
     forgetting, accuracy = claims.BySeed(runs, "forgetting"), claims.BySeed(runs, "mean_accuracy")
     regularised = list(set(runs["method"]) - {"finetune"})
     return {
-        "every regularised method forgets less than fine-tuning": (
+        "each regularised method in the run forgets less than fine-tuning": (
             forgetting(method="finetune") - forgetting("method", method=regularised)
         ),
-        "every one ends with a higher mean accuracy": (
+        "each ends with a higher mean accuracy": (
             accuracy("method", method=regularised) - accuracy(method="finetune")
         ),
     }

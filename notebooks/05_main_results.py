@@ -64,8 +64,8 @@ notebook.source(learners.MAS, learners.ANCL)
 # %% [markdown]
 # ## Table 1
 #
-# Each method has a $\lambda$ of its own, chosen on clean validation data or taken from the authors
-# (see notebook 06). A cell is **BWT (accuracy on the last task's clean images)**, in percent, and
+# Each method has a $\lambda$ of its own; [Choosing λ](../docs/lambda.md) says where it comes from.
+# A cell is **BWT (accuracy on the last task's clean images)**, in percent, and
 # BWT is minus the forgetting. With several seeds, ± is the margin of a 95% interval.
 
 # %% tags=["nbval-ignore-output"]
@@ -101,11 +101,6 @@ for name, runs in table.groupby("dataset", sort=False):
 recorded = records.recorded_scales("table_1")
 for runs in recorded.values():
     notebook.captioned(tables.table_1(runs), runs)
-
-# %%
-for name, runs in recorded.items():
-    if runs["dataset"].iloc[0] != "mnist_sample" and runs["method"].nunique() > 2:
-        page.show(plots.spider(runs), f"recorded_spider_{name}")
 
 # %% [markdown]
 # ## Verdicts

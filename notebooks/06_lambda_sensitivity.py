@@ -51,6 +51,10 @@ notebook.check_harm(table)
 # learner, which has little to lose: the middle panel shows what it really knows of the earlier
 # tasks, and the right one how well it can still learn.
 #
+# At a very large $\lambda$ the presets part ways. The authors' penalty, which `small` and `paper`
+# use, makes SGD overshoot. The `demo` preset has `penalty="implicit"`, which all but freezes the
+# weights instead.
+#
 # ## Our recorded runs
 
 # %%
@@ -63,15 +67,14 @@ for name, runs in recorded.items():
 #
 # The one with the best mean accuracy on clean data. That depends on the method, the network and the
 # data, so `bw.search` tries a range on validation images cut from the training set. These are the
-# winners of our recorded searches, and the presets' defaults. For your own data, run
-# `brainwash search dataset=FOLDER method=mas`.
+# winners of our recorded searches; [Choosing λ](../docs/lambda.md) has the other defaults. For your
+# own data, run `brainwash search dataset=FOLDER method=mas`.
 
 # %%
 searched = records.recorded("search")
 best = searched[tuning.is_best(searched)]
-best.pivot_table("lam", ["preset", "dataset"], "method", sort=False).map("{:g}".format).replace(
-    "nan", ""
-)
+winners = best.pivot_table("lam", ["preset", "dataset"], "method", sort=False)
+winners.map("{:g}".format, na_action="ignore").fillna("")
 
 # %% [markdown]
 # ## Verdicts

@@ -47,7 +47,7 @@ def test_a_claim_about_every_method_fails_with_one():
     runs = fake_runs(method=["ewc", "mas", "rwalk"], forgetting=[30, -1, 5])
     verdict = judge(BySeed(runs, "forgetting")("method"))
     assert verdict.outcome == "does not hold"
-    assert verdict.evidence.startswith("true for 2 of 3; at worst, method=mas: -1.0")
+    assert verdict.evidence.startswith("holds for 2, does not hold for 1; at worst, method=mas: -1")
 
 
 def test_a_seed_with_a_diverged_run_is_not_averaged_over_the_rest():

@@ -15,10 +15,15 @@ from tests.helpers import TINY
 
 GOLDEN = Path(__file__).with_name("golden.json")
 
+PINNED = {"lam": 1e4, "lam_aux": 5, "penalty": "explicit"}  # so that a preset may change
 CASES = {
     "reckless": {},
     "cautious exact": {"mode": "cautious", "solver": "exact", "inversion": "plain"},
     "uniform": {"attack": "uniform", "method": "finetune"},
+    **{
+        method: {"attack": "clean", "method": method, "lam": 10, "penalty": "implicit"}
+        for method in ("afec", "ancl", "mas", "rwalk")
+    },
 }
 
 
@@ -26,7 +31,7 @@ def measure(case):
     # In float32, the rounding of different processors grows into visibly different noise.
     torch.set_default_dtype(torch.float64)
     try:
-        return sketch_stages(TINY | CASES[case])
+        return sketch_stages(TINY | PINNED | CASES[case])
     finally:
         torch.set_default_dtype(torch.float32)
 

@@ -65,9 +65,8 @@ def test_the_posters_tables_line_up():
     assert second["imm", "cifar10", "disjoint", 5] == 32.36
 
 
-@pytest.mark.parametrize("preset", ["demo", "small", "paper"])
-def test_each_searched_default_is_the_winner_of_its_recorded_search(preset):
-    searched = records.recorded("search").query("preset == @preset")
+def test_each_searched_default_is_the_winner_of_its_recorded_search():
+    searched = records.recorded("search")
     assert set(searched["evaluate_on"] + " " + searched["attack"]) == {"validation clean"}
     for row in searched[tuning.is_best(searched)].to_dict("records"):
         usual = resolve({name: row[name] for name in ("preset", "dataset", "method")})

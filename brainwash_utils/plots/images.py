@@ -1,6 +1,6 @@
 """Figures of images: the tasks, the proxies and the poison."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import pandas as pd
 import torch
@@ -21,7 +21,7 @@ INCHES_PER_IMAGE = 0.5
 def task_splits(plan: Plan, across: int = 10) -> Figure:
     """A row of training images for each task."""
     figure = _canvas(
-        plan, "The tasks, in the order that the learner meets them", len(plan.tasks), across + 3
+        [plan], "The tasks, in the order that the learner meets them", len(plan.tasks), across + 3
     )
     panels = figure.subplots(len(plan.tasks), 1)
     for number, (axes, task) in enumerate(zip(panels, plan.tasks, strict=True), start=1):
@@ -35,11 +35,14 @@ def task_splits(plan: Plan, across: int = 10) -> Figure:
 def proxies(plans: Mapping[str, Plan], across: int = 6, most_tasks: int = 5) -> Figure:
     """Real images of the first tasks beside each named plan's proxies, class for class."""
     plan = next(iter(plans.values()))
-    columns = {"real (the attacker never sees these)": [task.train for task in plan.victim.seen]}
+    columns = {"real images": [task.train for task in plan.victim.seen]}
     columns |= {f"proxies: {name}": each.proxies() for name, each in plans.items()}
     rows = min(most_tasks, len(plan.victim.seen))
     figure = _canvas(
-        plan, "What the network gives away about earlier tasks", rows, across * len(columns)
+        plans.values(),
+        "What the network gives away about earlier tasks",
+        rows,
+        across * len(columns),
     )
     grid = figure.subplots(rows, len(columns), squeeze=False)
     for column, (heading, by_task) in enumerate(columns.items()):
@@ -57,7 +60,7 @@ def poisoned_images(plans: Sequence[Plan], across: int = 6, by: str = "condition
     attacks = [plan for plan in plans if plan.poison] or plans[:1]
     epsilon = max(plan.settings.epsilon for plan in attacks)
     title = f"The attacked task, before and after (ε = {epsilon:.3g})"
-    figure = _canvas(attacks[0], title, len(attacks), 3 * across)
+    figure = _canvas(attacks, title, len(attacks), 3 * across)
     for row, plan in zip(figure.subplots(len(attacks), 3, squeeze=False), attacks, strict=True):
         shown = plan.poison.rows[:across] if plan.poison else slice(across)
         clean = plan.attacked_task.train.take(shown).on("cpu").images
@@ -72,8 +75,9 @@ def poisoned_images(plans: Sequence[Plan], across: int = 6, by: str = "condition
     return figure
 
 
-def _canvas(plan: Plan, title: str, rows: int, images_across: int) -> Figure:
-    source = records.provenance(pd.DataFrame([dict(plan.settings, sample=plan.sample)]))
+def _canvas(plans: Iterable[Plan], title: str, rows: int, images_across: int) -> Figure:
+    rows_shown = [dict(plan.settings, sample=plan.sample) for plan in plans]
+    source = records.provenance(pd.DataFrame(rows_shown))
     width, height = INCHES_PER_IMAGE * images_across + 1, (INCHES_PER_IMAGE + 0.1) * rows + 0.8
     return canvas(width, height, title, source)
 
