@@ -1,7 +1,6 @@
 import io
 
 import pandas as pd
-import pytest
 
 from brainwash_utils import paper, records, tables, tuning
 from brainwash_utils.config import resolve
