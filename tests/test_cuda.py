@@ -15,20 +15,6 @@ def test_the_default_device_is_cuda_where_there_is_one_and_has_its_own_keys(monk
     assert bw.plan().victim.key != bw.plan(device="cpu").victim.key
 
 
-def test_tf32_is_off_while_poisoning_and_restored_after(monkeypatch):
-    from brainwash_utils.attacks import poison
-
-    seen, original = [], poison._project
-    monkeypatch.setattr(
-        poison,
-        "_project",
-        lambda *a: (seen.append(torch.backends.cudnn.conv.fp32_precision), original(*a))[1],
-    )
-    bw.run(**TINY)
-    assert seen[-1] == "ieee"
-    assert torch.backends.cudnn.conv.fp32_precision == "tf32"
-
-
 @needs_gpu
 @pytest.mark.parametrize("solver", ["fast", "exact"])
 def test_an_attack_runs_on_the_gpu_within_its_budget(solver):

@@ -1,7 +1,5 @@
 """Noise for the next task: uniform, or crafted by BrainWash."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from statistics import fmean
 
 import torch
@@ -20,18 +18,6 @@ def uniform_noise(images: Tensor, epsilon: float, seed: int = 0) -> Tensor:
     return _project(torch.empty_like(images).copy_(noise), images, epsilon)
 
 
-@contextmanager
-def _true_float32() -> Iterator[None]:
-    """cuDNN rounds convolutions to TF32 by default, which would drown a small difference."""
-    convolutions = torch.backends.cudnn.conv  # type: ignore[attr-defined]
-    before, convolutions.fp32_precision = convolutions.fp32_precision, "ieee"
-    try:
-        yield
-    finally:
-        convolutions.fp32_precision = before
-
-
-@_true_float32()
 def brainwash(
     objective: Objective,
     task: Examples,
