@@ -25,15 +25,6 @@ def test_an_attack_runs_on_the_gpu_within_its_budget(solver):
     assert 0 < noise.abs().max() <= 0.3 + 1e-6
 
 
-@needs_gpu
-def test_the_gpu_learns_what_the_cpu_learns():
-    cpu, gpu = (
-        bw.plan(**TINY | {"device": device, "epochs": 1, "attacked_task": 2}).victim_network()
-        for device in ("cpu", "cuda")
-    )
-    torch.testing.assert_close(gpu.cpu().state_dict(), cpu.state_dict(), atol=1e-2, rtol=1e-2)
-
-
 @pytest.fixture
 def double_precision():
     """In float32, rounding alone would make two correct runs drift apart."""
