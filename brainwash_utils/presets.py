@@ -72,7 +72,16 @@ BENCHMARKS = {
 }
 """The paper's three, with the number of tasks that it cuts each into."""
 
-STRENGTHS: dict[tuple[str, str], dict[str, tuple[float, float]]] = {
+Strengths = dict[str, tuple[float, float]]
+
+_IMAGENET: Strengths = {
+    "ewc": (1e4, 0),
+    "afec": (5e3, 1),
+    "ancl": (1e4, 10),
+    "mas": (5, 0),
+    "rwalk": (5, 0),
+}
+STRENGTHS: dict[tuple[str, str], Strengths] = {
     ("demo", "mnist_sample"): {
         "ewc": (1e5, 0),
         "afec": (1e5, 100),
@@ -84,7 +93,7 @@ STRENGTHS: dict[tuple[str, str], dict[str, tuple[float, float]]] = {
         "ewc": (2e3, 0),
         "afec": (2e3, 1),
         "ancl": (1e3, 10),
-        "mas": (1, 0),
+        "mas": (10, 0),
         "rwalk": (1, 0),
     },
     ("paper", "cifar100"): {
@@ -94,13 +103,8 @@ STRENGTHS: dict[tuple[str, str], dict[str, tuple[float, float]]] = {
         "mas": (10, 0),
         "rwalk": (1, 0),
     },
-    ("paper", "miniimagenet"): {
-        "ewc": (1e4, 0),
-        "afec": (5e3, 1),
-        "ancl": (1e4, 10),
-        "mas": (5, 0),
-        "rwalk": (5, 0),
-    },
+    ("paper", "miniimagenet"): _IMAGENET,
+    ("paper", "tinyimagenet"): _IMAGENET,
 }
 """(λ, λ_aux) by preset, data set and method. docs/lambda.md says where each comes from."""
 
