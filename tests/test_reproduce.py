@@ -38,7 +38,7 @@ def test_a_study_runs_alone_and_computes_just_what_its_dry_run_listed(name, tmp_
     assert "In all: nothing to compute" in brainwash(*words, "--dry-run")[1]
 
     (executed,) = (tmp_path / "out").glob("*.ipynb")
-    verdicts = nbformat.read(executed, as_version=4).cells[-1].outputs[0].text
+    verdicts = "".join(out.text for out in nbformat.read(executed, 4).cells[-1].outputs)
     assert "passes=1" in verdicts
     assert re.search("Holds|DOES NOT HOLD|Unclear", verdicts)
     assert ("over 2 seeds" if name == "08" else "one seed") in verdicts
