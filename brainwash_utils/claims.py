@@ -55,6 +55,8 @@ def judge(difference: "pd.Series[float]") -> Verdict:
 def _judge(difference: "pd.Series[float]") -> Verdict:
     if difference.empty:
         return Verdict("unclear", "there is no pair of finished runs to compare")
+    if (difference.abs() <= ROUNDING).all():
+        return Verdict("unclear", "the two sides are equal, or are the same runs")
     mean, seeds = difference.mean(), len(difference)
     half = margin(difference) if seeds > 1 else 0.0
     low, high = mean - half, mean + half

@@ -95,7 +95,8 @@ for name, runs in table.groupby("dataset", sort=False):
 #
 # ## Our recorded runs
 #
-# These were run in advance, at larger scales or over more seeds. A cell that was not run is empty.
+# These were run in advance, on fewer cells but with more seeds or at a larger scale. A cell that
+# was not run is empty.
 
 # %%
 recorded = records.recorded_scales("table_1")
@@ -116,10 +117,10 @@ def differences(runs):
     forgetting, accuracy = claims.BySeed(runs, "forgetting"), claims.BySeed(runs, "last_accuracy")
     crafted, low, high = ["cautious", "reckless"], runs["epsilon"].min(), runs["epsilon"].max()
     return {
-        "every method forgets more under BrainWash than on clean data": (
+        "each method in the run forgets more under BrainWash than on clean data": (
             forgetting("method", condition=crafted) - forgetting("method", condition="clean")
         ),
-        "every method forgets more under BrainWash than under uniform noise": (
+        "each forgets more under BrainWash than under uniform noise": (
             forgetting("method", condition=crafted) - forgetting("method", condition="uniform")
         ),
         "uniform noise at the largest ε adds forgetting too": (

@@ -24,7 +24,7 @@ def gap(attacked, clean):
         ([30, 20, 1], [1, 1, 1], "unclear", "+16.0 points"),
         ([2], [1], "holds", "+1.0 points; one seed"),
         ([1], [2], "does not hold", "one seed"),
-        ([0.1 + 0.2], [0.3], "unclear", "one seed"),
+        ([0.1 + 0.2], [0.3], "unclear", "the two sides are equal"),
         ([2, None], [1, 50], "holds", "one seed"),
         ([None], [1], "unclear", "no pair of finished runs"),
     ],
