@@ -35,6 +35,7 @@ class Learn(Stage):
         self.seen: list[Task] = [*previous.seen, task] if previous else [task]
         self.method = METHODS[settings.method]
         self.schedule = settings.pick("epochs", "batch_size", "learning_rate")
+        # It plays no part without springs, and a recipe that does not name it means the default.
         if previous and self.method.settings and settings.penalty != Schedule.penalty:
             self.schedule["penalty"] = settings.penalty
         self.label = f"learn {'poisoned ' if poison else ''}task {len(self.seen)}"
