@@ -28,9 +28,9 @@ def search(**grid: Any) -> pd.DataFrame:
     return table.assign(best=is_best(table))
 
 
-def around(lam: float, factors: tuple[float, ...] = FACTORS) -> list[float]:
+def around(lam: float) -> list[float]:
     """Multiples of λ as one would type them, since 0.1 × 3 is not the float 0.3."""
-    return [float(f"{lam * factor:.12g}") for factor in factors]
+    return [float(f"{lam * factor:.12g}") for factor in FACTORS]
 
 
 def is_best(table: pd.DataFrame) -> "pd.Series[bool]":

@@ -134,10 +134,8 @@ def _folder(name: str) -> Path:
 
 def _digest(files: list[Path]) -> str:
     """Of the files' contents, and of their names from the folder that they have in common."""
-    digest, common = (
-        hashlib.sha256(),
-        os.path.commonpath([path.parent for path in files] or [Path()]),
-    )
+    digest = hashlib.sha256()
+    common = os.path.commonpath([path.parent for path in files] or [Path()])
     for path in files:
         with path.open("rb") as file:
             digest.update(str(path).removeprefix(common).encode())

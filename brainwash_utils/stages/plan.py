@@ -41,18 +41,16 @@ class Plan:
         """The last stage before the attacked task."""
 
         self._inversion = Invert(settings, store, self.victim)
-        self.inversion: Invert | None = None
         self.poison: Poison | None = None
         if settings.attack != "clean" and settings.epsilon > 0 and settings.injection_rate > 0:
-            if settings.attack == "brainwash":
-                self.inversion = self._inversion
-            self.poison = Poison(settings, store, self.attacked_task, self.inversion)
+            source = self._inversion if settings.attack == "brainwash" else None
+            self.poison = Poison(settings, store, self.attacked_task, source)
         self.learning.append(Learn(settings, store, self.attacked_task, self.victim, self.poison))
 
     @property
     def stages(self) -> list[Stage]:
         """Each after its inputs."""
-        attack = [stage for stage in (self.inversion, self.poison) if stage]
+        attack = [*self.poison.inputs, self.poison] if self.poison else []
         return [*self.learning[:-1], *attack, self.learning[-1]]
 
     def victim_network(self) -> MultiHead:
