@@ -17,7 +17,7 @@ from pydantic import (
 )
 
 from brainwash_utils.errors import UserError
-from brainwash_utils.presets import defaults
+from brainwash_utils.presets import OWN_SOLVER, defaults
 
 CONDITIONS = {
     "clean": {"attack": "clean"},
@@ -70,18 +70,28 @@ class Settings(BaseModel):
 
     dataset: Annotated[str, Field(min_length=1)]
     tasks: Several
+    split: Literal["disjoint", "shuffled"] = "disjoint"
     attacked_task: Several
     images_per_class: Several | Literal["all"]
     evaluate_on: Literal["test", "validation"] = "test"
 
-    method: Literal["ewc", "afec", "ancl", "mas", "rwalk", "finetune"] = "ewc"
+    method: Literal["ewc", "afec", "ancl", "mas", "rwalk", "finetune", "pgma", "gr", "imm"] = "ewc"
+    heads: Literal["multi", "shared"] = "multi"
+    network: Literal["resnet18", "mlp"] = "resnet18"
+    optimizer: Literal["sgd", "adam"] = "sgd"
     lam: Real
     lam_aux: Real
     penalty: Literal["explicit", "implicit"] = "explicit"
-    width: Annotated[Count, Field(le=256)]
+    width: Annotated[Count, Field(le=4096)]
     epochs: Count
     batch_size: Several = 16
     learning_rate: Positive = 0.01
+
+    merge: Literal["mode", "mean"] = "mode"
+    newest_weight: Positive = 1.0
+    latent_size: Annotated[Count, Field(le=1024)] = 12
+    generator_epochs: Count
+    generated_share: Share = 0.25
 
     attack: Literal["brainwash", "clean", "uniform"] = "brainwash"
     mode: Literal["reckless", "cautious"] = "reckless"
@@ -89,7 +99,7 @@ class Settings(BaseModel):
     epsilon: Share = 0.3
     injection_rate: Share = 1.0
 
-    inversion: Literal["regularized", "plain", "real"] = "regularized"
+    inversion: Literal["regularized", "plain", "real", "decoder"] = "regularized"
     proxies_per_task: Several
     inversion_steps: Count
 
@@ -107,6 +117,27 @@ class Settings(BaseModel):
             )
         if self.unrolled_steps > 1 and self.solver != "exact":
             raise ValueError(f"unrolled_steps={self.unrolled_steps} needs solver=exact")
+        method, network = f"method={self.method}", f"network={self.network}"
+        refusals = {
+            f"{method} needs network=mlp": self.method in OWN_SOLVER and self.network != "mlp",
+            f"{method} needs optimizer=sgd": (
+                self.method in ("rwalk", "ancl") and self.optimizer != "sgd"
+            ),
+            "penalty=implicit needs optimizer=sgd": (
+                self.penalty == "implicit" and self.optimizer != "sgd"
+            ),
+            f"width={self.width} is past the limit of 256 for {network}": (
+                self.network == "resnet18" and self.width > 256
+            ),
+            f"inversion=decoder needs method=pgma or gr, since {method} has no decoder": (
+                self.inversion == "decoder" and self.method not in ("pgma", "gr")
+            ),
+            f"tasks={self.tasks} is past the limit of 100 for split=shuffled": (
+                self.split == "shuffled" and self.tasks > 100
+            ),
+        }
+        for reason in filter(refusals.get, refusals):
+            raise ValueError(reason)
         return self
 
     @property
@@ -123,10 +154,18 @@ class Settings(BaseModel):
         named = self.pick("preset", "seed", "device", "threads", "dataset", "evaluate_on")
         named |= self.pick("method", "attack", "mode", "epsilon")
         usual = dict(resolve(named)) | {"attacked_task": self.tasks}
+        victim = self.pick("split", "heads", "network", "optimizer", "merge")
+        # Another kind of victim, or its number of tasks, brings other defaults for the rest.
+        theirs = resolve(named | victim | self.pick("tasks"))
+        usual |= {name: value for name, value in theirs if name not in (*victim, "tasks")}
         return [f"{name}={value}" for name, value in self if value != usual[name]]
 
     def pick(self, *names: str) -> dict[str, Any]:
         return {name: getattr(self, name) for name in names}
+
+    def pick_changed(self, name: str) -> dict[str, Any]:
+        """Nothing if it has the paper's value, which is what a recipe that omits it means."""
+        return {} if getattr(self, name) == Settings.model_fields[name].default else self.pick(name)
 
 
 def resolve(given: Mapping[str, Any]) -> Settings:

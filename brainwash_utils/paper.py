@@ -16,6 +16,9 @@ METHOD_NAMES = {
     "mas": "MAS",
     "rwalk": "RWalk",
     "finetune": "Fine-tuning",
+    "gr": "GR",
+    "imm": "IMM",
+    "pgma": "PGMA",
 }
 
 _COLUMNS = [

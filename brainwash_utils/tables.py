@@ -7,7 +7,7 @@ import pandas as pd
 
 from brainwash_utils import paper, records
 from brainwash_utils.config import CONDITIONS
-from brainwash_utils.presets import BENCHMARKS, benchmark_name
+from brainwash_utils.presets import BENCHMARKS, PAPER_BENCHMARKS, benchmark_name
 from brainwash_utils.summary import summarize
 
 _PLACE = ["epsilon", "place"]  # what orders the columns of Table 1
@@ -83,7 +83,7 @@ def _table_1_cells(runs: pd.DataFrame) -> pd.DataFrame:
         blocks.append(
             summarize(ours, ["method", "epsilon", "condition"]).assign(source=_source(ours))
         )
-        name = benchmark_name(dataset) or "cifar100"
+        name = benchmark_name(dataset, PAPER_BENCHMARKS) or "cifar100"
         theirs = published[(published["dataset"] == name) & (published["method"] == method)]
         blocks.append(theirs.assign(source=f"paper: {BENCHMARKS[name].title}"))
     cells = pd.concat(blocks).drop_duplicates(["method", "source", "epsilon", "condition"])

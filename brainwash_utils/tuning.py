@@ -1,16 +1,53 @@
-"""Choosing λ as a victim would: on clean data, and without the test images."""
+"""Choosing λ and its like as a victim would: on clean data, and without the test images."""
 
-from typing import Any
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from brainwash_utils import grids, studies
-from brainwash_utils.config import resolve
+from brainwash_utils.config import Settings, resolve
 from brainwash_utils.errors import UserError
+from brainwash_utils.presets import TUNED_SETTINGS
+from brainwash_utils.stages.plan import Streams
 from brainwash_utils.summary import summarize
 
 FACTORS = (0.01, 0.1, 1, 10, 100)
 FIXED = {"evaluate_on": "validation", "attack": "clean"}
+
+HALVINGS = 4
+RATES = {"adam": (5e-4, 3e-3), "sgd": (0.02, 0.1)}
+RANGES: dict[str, tuple[str, float, float, list[dict[str, float]]]] = {
+    "ewc": ("lam", 1, 1e8, []),
+    "afec": ("lam", 1, 1e8, [{"lam_aux": 1}, {"lam_aux": 100}]),
+    "ancl": ("lam", 1, 1e8, [{"lam_aux": 1}, {"lam_aux": 100}]),
+    "mas": ("lam", 0.01, 1e4, []),
+    "rwalk": ("lam", 0.01, 1e4, []),
+    "gr": ("lam", 0.05, 20, []),
+    "imm": ("newest_weight", 8, 0.125, [{"lam": 1e-4}, {"lam": 1e-2}]),
+    "pgma": ("lam", 0.01, 3, [{"lam_aux": 1}, {"lam_aux": 3}]),
+}
+"""The setting that trades the last task for the earlier ones, and its loose and stiff ends.
+
+It is searched twice: with each value listed of a second setting, or else at each of `RATES`.
+"""
+_UNUSED = {"lam": 0, "lam_aux": 0, "newest_weight": 1}
+
+
+class Range(NamedTuple):
+    knob: str
+    loose: float
+    stiff: float
+    fixed: dict[str, float]
+
+    def middle(self) -> dict[str, float]:
+        return self.fixed | {self.knob: float(f"{math.sqrt(self.loose * self.stiff):.2g}")}
+
+    def half(self, *, stiffer: bool) -> "Range":
+        middle = self.middle()[self.knob]
+        return self._replace(loose=middle) if stiffer else self._replace(stiff=middle)
 
 
 def search(**grid: Any) -> pd.DataFrame:
@@ -18,14 +55,56 @@ def search(**grid: Any) -> pd.DataFrame:
 
     Without `lam`, it tries the default and two powers of ten on either side of it.
     """
-    for name, value in FIXED.items():
-        if grid.get(name) not in (None, value):
-            raise UserError(f"A search always has {name}={value}, so leave {name} out.")
-    cells = grids.combinations(grid | FIXED)
+    cells = _on_validation(grid)
     if grid.get("lam") is None:
         cells = [cell | {"lam": lam} for cell in cells for lam in around(resolve(cell).lam)]
     table = studies.table(studies.plans(cells))
     return table.assign(best=is_best(table))
+
+
+def tune(**grid: Any) -> pd.DataFrame:
+    """Give every victim the same number of trials on validation images, and mark its `best`.
+
+    Each trial halves one of the method's `RANGES`: towards its loose end if the earlier tasks came
+    out more accurate than the last one, and else towards its stiff end.
+    """
+    if given := [name for name in TUNED_SETTINGS if grid.get(name) is not None]:
+        raise UserError(f"Tuning chooses {given[0]}, so leave it out.")
+    seeds, streams = grids.values("seed", grid.get("seed")), Streams()
+    victims = _on_validation(grid | {"seed": None})
+    searches = [(victim, each) for victim in victims for each in _ranges(resolve(victim))]
+    trials = []
+    for _ in range(HALVINGS):
+        cells = [victim | _UNUSED | each.middle() for victim, each in searches]
+        plans = [studies.plans([c | {"seed": seed} for seed in seeds], streams) for c in cells]
+        trials.append(table := studies.table([plan for group in plans for plan in group]))
+        lead = (table["past_accuracy"] - table["last_accuracy"]).to_numpy()
+        searches = [
+            (victim, each.half(stiffer=bool(by_seed.mean() < 0)))  # a diverged one was too stiff
+            for (victim, each), by_seed in zip(searches, lead.reshape(len(cells), -1), strict=True)
+        ]
+    table = pd.concat(trials, ignore_index=True)
+    return table.assign(best=is_best(table, TUNED_SETTINGS))
+
+
+def _ranges(settings: Settings) -> list[Range]:
+    method, rates = settings.method, RATES[settings.optimizer]
+    if settings.network != "mlp":
+        raise UserError("Tuning is for network=mlp. For a ResNet, search for lam.")
+    if method == "finetune":
+        ends = (3 * rates[1], rates[0], rates[0] / 30)
+        return [Range("learning_rate", *pair, {}) for pair in pairwise(ends)]
+    knob, loose, stiff, other = RANGES[method]
+    usual = {"learning_rate": rates[1]}
+    both = [usual | fixed for fixed in other] or [{"learning_rate": rate} for rate in rates]
+    return [Range(knob, loose, stiff, fixed) for fixed in both]
+
+
+def _on_validation(grid: grids.Cell) -> list[grids.Cell]:
+    for name, value in FIXED.items():
+        if grid.get(name) not in (None, value):
+            raise UserError(f"A search always has {name}={value}, so leave {name} out.")
+    return grids.combinations(grid | FIXED)
 
 
 def around(lam: float) -> list[float]:
@@ -33,14 +112,14 @@ def around(lam: float) -> list[float]:
     return [float(f"{lam * factor:.12g}") for factor in FACTORS]
 
 
-def is_best(table: pd.DataFrame) -> "pd.Series[bool]":
-    """Marks, for each victim, the runs of the λ and λ_aux with the highest mean accuracy.
+def is_best(table: pd.DataFrame, tuned: Sequence[str] = ("lam", "lam_aux")) -> "pd.Series[bool]":
+    """Marks, for each victim, the runs of the `tuned` values with the highest mean accuracy.
 
     That is over all tasks after the last, and over the seeds. One failed seed rules a value out.
     """
     cells = summarize(table)
     settings = list(cells.columns[: list(cells.columns).index("seeds")])
-    victim = [name for name in settings if name not in ("lam", "lam_aux")]
+    victim = [name for name in settings if name not in tuned]
     ranked = cells[cells["missing"] == ""].sort_values(
         "mean_accuracy", ascending=False, kind="stable"
     )

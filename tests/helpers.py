@@ -18,6 +18,7 @@ TINY = {
     "width": 2,
     "epochs": 2,
     "batch_size": 8,
+    "generator_epochs": 2,
     "proxies_per_task": 6,
     "inversion_steps": 3,
     "passes": 3,

@@ -47,6 +47,12 @@ def test_any_value_is_accepted_or_refused_with_a_message(name, value):
         ({"tasks": 1}, "tasks=1"),
         ({"attacked_task": 6}, "past the last of 5"),
         ({"unrolled_steps": 2}, "needs solver=exact"),
+        ({"method": "pgma", "network": "resnet18"}, "method=pgma needs network=mlp"),
+        ({"method": "rwalk", "optimizer": "adam"}, "method=rwalk needs optimizer=sgd"),
+        ({"method": "gr", "penalty": "implicit"}, "penalty=implicit needs optimizer=sgd"),
+        ({"inversion": "decoder"}, "method=ewc has no decoder"),
+        ({"width": 257}, "limit of 256"),
+        ({"split": "shuffled", "tasks": 10**9}, "limit of 100"),
         ({"device": "gpu"}, "device='gpu'.*auto, cpu, cuda"),
     ],
 )
@@ -66,9 +72,33 @@ def test_given_settings_win_over_the_preset_and_none_does_not():
 def test_every_method_has_its_strengths_everywhere(preset, dataset):
     for method, learner in METHODS.items():
         settings = resolve({"preset": preset, "dataset": dataset, "method": method})
-        assert {name for name in ("lam", "lam_aux") if getattr(settings, name)} == {
+        strengths = {"lam", "lam_aux"}
+        assert {name for name in strengths if getattr(settings, name)} == strengths & {
             *learner.settings
         }
+
+
+@pytest.mark.parametrize(
+    ("given", "victim"),
+    [
+        ({}, ("multi", "resnet18", "sgd")),
+        ({"dataset": "cifar10"}, ("multi", "resnet18", "sgd")),
+        ({"dataset": "dbpedia"}, ("multi", "mlp", "adam")),
+        ({"method": "pgma"}, ("shared", "mlp", "adam")),
+        ({"method": "gr", "heads": "multi"}, ("multi", "mlp", "adam")),
+        ({"method": "finetune", "heads": "shared"}, ("shared", "mlp", "adam")),
+        ({"method": "rwalk", "heads": "shared"}, ("shared", "mlp", "sgd")),
+        ({"heads": "shared", "network": "resnet18"}, ("shared", "resnet18", "sgd")),
+    ],
+)
+def test_the_posters_setting_brings_its_solver(given, victim):
+    settings = resolve(given)
+    assert (settings.heads, settings.network, settings.optimizer) == victim
+    assert {change.partition("=")[0] for change in settings.departures()} <= {
+        "heads",
+        "network",
+        "optimizer",
+    }
 
 
 def test_a_benchmark_brings_its_split_and_lambda_under_any_of_its_names():

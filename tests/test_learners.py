@@ -5,19 +5,18 @@ import copy
 import pytest
 import torch
 from torch import nn
+from torch.nn.functional import cross_entropy
 
 import brainwash_utils as bw
 from brainwash_utils.config import Settings
+from brainwash_utils.data.images import Examples
 from brainwash_utils.learners import METHODS, Learner, Schedule
 from brainwash_utils.learners.ewc import diagonal_fisher
-from brainwash_utils.models import resnet18
+from brainwash_utils.models import mlp, resnet18
+from brainwash_utils.steps import generator
 from tests.helpers import TINY, same, snapshot
 
-REGULARISERS = pytest.mark.parametrize("method", [name for name in METHODS if name != "finetune"])
-
-
-def build(method, network, **strengths):
-    return METHODS[method](network, **{name: strengths[name] for name in METHODS[method].settings})
+REGULARISERS = ["ewc", "afec", "ancl", "mas", "rwalk"]
 
 
 def test_the_papers_network_has_its_published_shape(rng):
@@ -32,9 +31,11 @@ def test_every_method_can_be_chosen():
     assert set(Settings.model_fields["method"].annotation.__args__) == set(METHODS)
 
 
-@REGULARISERS
-def test_a_method_equals_fine_tuning_only_at_lambda_zero(method):
+@pytest.mark.parametrize("heads", ["multi", "shared"])
+@pytest.mark.parametrize("method", REGULARISERS)
+def test_a_method_equals_fine_tuning_only_at_lambda_zero(method, heads):
     def weights(**settings):
+        settings |= {"heads": heads, "network": "resnet18"}
         return bw.plan(**TINY, **settings).victim_network().state_dict()
 
     unprotected = weights(method="finetune")
@@ -44,18 +45,44 @@ def test_a_method_equals_fine_tuning_only_at_lambda_zero(method):
     assert same(unprotected, weights(method=method, lam=0, lam_aux=10)) != has_second_network
 
 
-@REGULARISERS
-def test_a_method_resumes_from_any_checkpoint_to_the_same_state(method, rng):
-    first, second = (task.train.on("cpu") for task in bw.plan(**TINY).tasks[:2])
-    schedule, start = Schedule(epochs=2, batch_size=12), resnet18(1, 2, rng)
-    learner = build(method, copy.deepcopy(start), lam=10, lam_aux=10)
-    learner.learn(first, 3, schedule)
-    stored, checkpoints = copy.deepcopy(learner.state_dict()), []
+@pytest.mark.parametrize("method", REGULARISERS)
+def test_a_shared_head_is_protected_like_the_backbone(method):
+    def drift(lam):
+        settings = {"method": method, "heads": "shared", "optimizer": "sgd", "width": 16}
+        plan = bw.plan(**TINY | settings, lam=lam, lam_aux=0, penalty="implicit", learning_rate=0.1)
+        plan.victim_network()
+        first, second = (s.learner().network.heads[0].bias[:3] for s in plan.learning[:2])
+        return (second - first).norm()
+
+    assert drift(1e9) < drift(0) / 2
+
+
+def test_adam_is_torchs_with_a_cosine_schedule(rng):
+    examples = Examples(torch.rand(8, 1, 2, 2, generator=rng), torch.arange(8) % 2)
+    learner = Learner(mlp((1, 2, 2), 5, rng))
+    network = copy.deepcopy(learner.network)
+    network.add_task(range(2), generator(0, "head", 0))
+    optimiser = torch.optim.Adam(network.parameters(), lr=0.1)
+    decay = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, T_max=5)
+    for _ in range(5):
+        optimiser.zero_grad()
+        cross_entropy(network(examples.images, 0), examples.labels).backward()
+        optimiser.step()
+        decay.step()
+    learner.learn(examples, range(2), Schedule(5, 8, learning_rate=0.1, optimizer="adam"))
+    torch.testing.assert_close(learner.network.state_dict(), network.state_dict())
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_method_resumes_from_any_checkpoint_to_the_same_state(method):
+    plan = bw.plan(**TINY | {"width": 4}, method=method, lam=10, lam_aux=10, attacked_task=2)
+    plan.victim_network()
+    task, checkpoints = plan.attacked_task, []
+    schedule = Schedule(epochs=2, batch_size=12, optimizer=plan.settings.optimizer)
 
     def learn_second(loop):
-        learner = build(method, copy.deepcopy(start), lam=10, lam_aux=10)
-        learner.load_state_dict(copy.deepcopy(stored))
-        learner.learn(second, 3, schedule, loop=loop)
+        learner = plan.victim.learner()
+        learner.learn(task.train.on("cpu"), task.labels, schedule, loop=loop)
         return learner.state_dict()
 
     def saving(count, state):
@@ -87,7 +114,7 @@ def test_importance_and_evaluation_leave_the_network_alone(scene):
 def test_a_task_is_learnt_and_old_heads_stay_fixed(scene):
     network, _, task = scene
     learner = Learner(copy.deepcopy(network))
-    learner.learn(task, 2, Schedule(epochs=5))
+    learner.learn(task, range(2), Schedule(epochs=5))
     assert learner.accuracies([task] * 3)[2] > 90
     assert same(network.heads.state_dict(), learner.network.heads[:2].state_dict())
 

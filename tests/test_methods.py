@@ -11,8 +11,9 @@ from torch import nn
 from torch.nn.functional import one_hot
 
 from brainwash_utils.data.images import Examples
-from brainwash_utils.learners import AFEC, ANCL, EWC, MAS, RWalk, Schedule
-from brainwash_utils.models import MultiHead
+from brainwash_utils.learners import AFEC, ANCL, EWC, IMM, MAS, RWalk, Schedule, imm
+from brainwash_utils.learners.training import Training
+from brainwash_utils.models import Classifier
 from brainwash_utils.steps import generator
 
 RATE, EPOCHS, SIZE = 0.2, 3, 40
@@ -27,7 +28,7 @@ TASKS = [
 def network():
     backbone = nn.Sequential(nn.Flatten(), nn.Linear(4, 3, bias=False))
     backbone[1].weight.data = START.clone()
-    return MultiHead(backbone, features=3)
+    return Classifier(backbone, features=3)
 
 
 @dataclass
@@ -89,16 +90,16 @@ def test_ewc(clip):
             hand, _ = hand.step(task, 300 * fisher * (hand.W - anchor), clip)
         estimates.append(hand.fisher(task))
         fisher = sum(estimates) / len(estimates)
-        learner.learn(task, 2, replace(WHOLE_BATCHES, max_gradient_norm=clip))
+        learner.learn(task, range(2), replace(WHOLE_BATCHES, max_gradient_norm=clip))
         check(learner, hand, importance=fisher)
 
 
 def test_the_implicit_penalty_is_stable_where_the_explicit_one_swings():
     def drift(penalty):
         learner = EWC(network(), lam=1e9)
-        learner.learn(TASKS[0], 2, WHOLE_BATCHES)
+        learner.learn(TASKS[0], range(2), WHOLE_BATCHES)
         anchor = learner.network.backbone[1].weight.detach().clone()
-        learner.learn(TASKS[1], 2, replace(WHOLE_BATCHES, penalty=penalty))
+        learner.learn(TASKS[1], range(2), replace(WHOLE_BATCHES, penalty=penalty))
         return (learner.network.backbone[1].weight - anchor).norm()
 
     assert drift("implicit") < 0.1 < 1 < drift("explicit")
@@ -106,13 +107,13 @@ def test_the_implicit_penalty_is_stable_where_the_explicit_one_swings():
 
 def test_the_implicit_penalty():
     learner, schedule = EWC(network(), lam=3e4), replace(WHOLE_BATCHES, penalty="implicit")
-    learner.learn(TASKS[0], 2, schedule)
+    learner.learn(TASKS[0], range(2), schedule)
     anchor, pull = learner.network.backbone[1].weight.detach().clone(), RATE * 3e4
     hand, pull = Hand(anchor).with_head(1), pull * learner.memory["1.weight"]
     for _ in range(EPOCHS):
         pulled = (hand.W + pull * anchor) / (1 + pull)  # solves W′ = W − rate · λ F (W′ − W*)
         hand = replace(hand, W=pulled).moved(hand.gradients(TASKS[1]))
-    learner.learn(TASKS[1], 2, schedule)
+    learner.learn(TASKS[1], range(2), schedule)
     check(learner, hand)
 
 
@@ -125,7 +126,7 @@ def test_mas():
         for batch in task.batches(20):
             z = hand.logits(batch)  # the gradient of ‖z‖ is z / ‖z‖
             omega = omega + hand.gradients(batch, z / z.norm(dim=1, keepdim=True))[0].abs() / SIZE
-        learner.learn(task, 2, WHOLE_BATCHES)
+        learner.learn(task, range(2), WHOLE_BATCHES)
         check(learner, hand, importance=omega)
 
 
@@ -141,7 +142,7 @@ def test_rwalk(clip):
             fisher = 0.9 * g**2 + 0.1 * fisher
             score = score - g * delta / (fisher * delta**2 / 2 + 0.01)
         score = score / 2
-        learner.learn(task, 2, replace(WHOLE_BATCHES, max_gradient_norm=clip))
+        learner.learn(task, range(2), replace(WHOLE_BATCHES, max_gradient_norm=clip))
         check(learner, hand, fisher=fisher, score=score)
 
 
@@ -157,7 +158,7 @@ def test_afec():
             hand, _ = hand.step(task, towards_old + towards_new if t else 0)
         estimates.append(hand.fisher(task))
         fisher = sum(estimates) / len(estimates)
-        learner.learn(task, 2, WHOLE_BATCHES)
+        learner.learn(task, range(2), WHOLE_BATCHES)
         check(learner, hand, importance=fisher, expansion=expansion.W)
 
 
@@ -182,5 +183,36 @@ def test_ancl():
             hand, _ = hand.step(task, towards_old + towards_new if t else 0)
         fisher = fisher / 2 + fisher_of_all_heads(hand, task) / 2
         earlier.append(hand)
-        learner.learn(task, 2, WHOLE_BATCHES)
+        learner.learn(task, range(2), WHOLE_BATCHES)
         check(learner, hand, importance=fisher)
+
+
+@pytest.mark.parametrize("merge", ["mean", "mode"])
+def test_imm(merge, monkeypatch):
+    trusts = [START.abs() * 10.0**-t + t if merge == "mode" else 1 for t in range(3)]
+    monkeypatch.setattr(imm, "sampled_fisher", lambda training: {"1.weight": trusts[training.task]})
+    monkeypatch.setattr(imm, "FISHER_FLOOR", 0)
+    learner, hand, kept = IMM(network(), lam=0.3, newest_weight=0.4, merge=merge), Hand(START), []
+    for t, task in enumerate(TASKS):
+        hand, anchor = hand.with_head(t), hand.W
+        for _ in range(EPOCHS):
+            hand, _ = hand.step(task, 2 * 0.3 * (hand.W - anchor) if t else 0)
+        kept.append(hand.W)
+        shares = [alpha * trust for alpha, trust in zip([1] * t + [0.4], trusts, strict=False)]
+        merged = sum(share * W for share, W in zip(shares, kept, strict=True)) / sum(shares)
+        learner.learn(task, range(2), WHOLE_BATCHES)
+        check(learner, replace(hand, W=merged), latest=hand.W)
+
+
+def test_imms_fisher_is_the_expectation_under_the_networks_own_labels(monkeypatch):
+    monkeypatch.setattr(imm, "FISHER_BATCH", 4)
+    image, model, hand = TASKS[0].images[:1], network(), Hand(START).with_head(0)
+    model.add_task(range(2), generator(0, "head", 0))
+    copies = Examples(image.expand(6000, -1, -1, -1), torch.zeros(6000, dtype=torch.long))
+    found = imm.sampled_fisher(Training(model, copies, WHOLE_BATCHES, seed=0))["1.weight"]
+    answers = [Examples(image, torch.tensor([label])) for label in range(2)]
+    chances = hand.logits(answers[0]).softmax(dim=1)[0]
+    exact = sum(
+        p * hand.gradients(answer)[0] ** 2 for p, answer in zip(chances, answers, strict=True)
+    )
+    torch.testing.assert_close(found, exact / 4, rtol=0.1, atol=0)

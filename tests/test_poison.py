@@ -7,13 +7,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.nn.functional import cosine_similarity, cross_entropy
 
+import brainwash_utils as bw
 from brainwash_utils.attacks.inversion import invert
 from brainwash_utils.attacks.objective import INNER_RATE, Objective, poisoned
 from brainwash_utils.attacks.poison import brainwash, gain, injected_rows, uniform_noise
 from brainwash_utils.attacks.solvers import SOLVERS, Exact, Fast
 from brainwash_utils.data.images import Examples
 from brainwash_utils.steps import generator
-from tests.helpers import same, snapshot
+from tests.helpers import TINY, same, snapshot
 
 
 def in_float64(scene, rng, **options):
@@ -51,6 +52,22 @@ def test_the_objective_is_the_loss_after_really_training(scene, rng, eta, steps)
     expected = cross_entropy(logits, torch.cat([first.labels, second.labels]))
     expected = expected - eta * cross_entropy(network(batch.images, 2), batch.labels)
     torch.testing.assert_close(objective(draw, batch, noise), expected, atol=1e-12, rtol=0)
+
+
+def test_with_a_shared_head_the_step_moves_the_head_that_scores_the_proxies(rng):
+    plan = bw.plan(**TINY | {"width": 16}, method="pgma")
+    network, objective = plan.victim_network(), plan.objective()
+    draw, batch = objective.draw(rng), plan.attacked_task.train.on("cpu")
+    assert [set(p.labels.tolist()) for p in plan.proxies()] == [{0, 1, 2}, {3, 4, 5}]
+
+    def loss():
+        return sum(cross_entropy(network(images), labels) for images, labels in draw.proxies) / 2
+
+    before = loss()
+    cross_entropy(network(batch.images), batch.labels).backward()
+    torch.optim.SGD(network.parameters(), lr=INNER_RATE).step()
+    found = objective(draw, batch, torch.zeros_like(batch.images))
+    torch.testing.assert_close(found - before, loss() - before, rtol=0.01, atol=0)
 
 
 @pytest.mark.parametrize("steps", [1, 3])

@@ -77,22 +77,51 @@ CHANGES = {
     "passes": 1,
     "attack_batch_size": 6,
     "attack_head": "fresh",
+    "split": "shuffled",
+    "heads": "shared",
+    "network": "mlp",
+}
+OWN_CHANGES = {
+    "pgma": {
+        "lam": 3,
+        "lam_aux": 7,
+        "optimizer": "sgd",
+        "latent_size": 3,
+        "generator_epochs": 1,
+        "generated_share": 1,
+        "inversion": "decoder",
+    },
+    "gr": {"lam": 7, "latent_size": 3, "generator_epochs": 1, "heads": "multi"},
+    "imm": {"lam": 3, "merge": "mean", "newest_weight": 7},
 }
 
 
 @pytest.mark.slow
 def test_every_setting_changes_the_result_in_a_warm_store():
     tested_elsewhere = {"preset", "device", "threads", "dataset", "evaluate_on"}
-    assert set(CHANGES) | tested_elsewhere == set(Settings.model_fields)
+    assert tested_elsewhere.union(CHANGES, *OWN_CHANGES.values()) == set(Settings.model_fields)
 
     def final_weights(**change):
         settings = TINY | {"mode": "cautious", "solver": "exact", "passes": 2, "method": "ancl"}
-        settings |= {"lam": 100, "lam_aux": 10, "penalty": "implicit"} | change
+        settings |= {"lam": 100, "lam_aux": 10, "penalty": "implicit", "network": "resnet18"}
+        settings |= change
         bw.run(**settings)
         return bw.plan(**settings).learning[-1].learner().network.state_dict()
 
     usual = final_weights()
     changes = [*CHANGES.items(), ("inversion", "real")]
+    assert [name for name, value in changes if same(usual, final_weights(**{name: value}))] == []
+
+
+@pytest.mark.parametrize("method", OWN_CHANGES)
+def test_every_setting_of_a_poster_method_changes_the_result(method):
+    def final_weights(**change):
+        settings = TINY | {"method": method, "width": 16, "lam": 1, "learning_rate": 0.01}
+        settings |= {"newest_weight": 1} | change
+        bw.run(**settings)
+        return bw.plan(**settings).learning[-1].learner().network.state_dict()
+
+    usual, changes = final_weights(), OWN_CHANGES[method].items()
     assert [name for name, value in changes if same(usual, final_weights(**{name: value}))] == []
 
 
@@ -103,6 +132,9 @@ def test_every_setting_changes_the_result_in_a_warm_store():
         ({"attack": "uniform"}, {"mode": "cautious", "solver": "exact", "inversion_steps": 9}),
         ({"method": "finetune"}, {"lam": 7, "penalty": "explicit"}),
         ({"method": "mas"}, {"lam_aux": 7}),
+        ({"method": "ewc"}, {"merge": "mean", "newest_weight": 2, "generator_epochs": 7}),
+        ({"method": "gr"}, {"generated_share": 1, "lam_aux": 7, "attack_head": "fresh"}),
+        ({"method": "pgma", "inversion": "decoder"}, {"inversion_steps": 9}),
         ({"mode": "reckless"}, {"eta": 7}),
         ({"inversion": "real"}, {"inversion_steps": 9}),
         ({"attack": "clean"}, {"attack": "brainwash", "epsilon": 0}),

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 import brainwash_utils as bw
 from brainwash_utils.data.images import Dataset, Examples, batch_slices
-from brainwash_utils.data.tasks import class_blocks, split
+from brainwash_utils.data.tasks import chosen, class_blocks, disjoint, shuffled
 
 
 def numbered(classes, each):
@@ -35,15 +35,39 @@ def test_batches_hold_every_row_once_and_none_alone(count, size):
 
 
 def test_labels_restart_in_each_task_and_stay_with_their_images():
-    for task, first in zip(split(numbered(7, 4), tasks=3), (0, 2, 4), strict=True):
+    for task, first in zip(disjoint(numbered(7, 4), tasks=3), (0, 2, 4), strict=True):
         assert task.class_names[0] == str(first)
         for images, labels in (task.train, task.test):
             assert torch.equal(images[:, 0, 0, 0].long(), labels + first)
 
 
+def test_with_a_shared_head_labels_are_the_data_sets_own():
+    tasks = disjoint(numbered(7, 4), tasks=3, shared=True)
+    assert [task.labels for task in tasks] == [range(2), range(2, 4), range(4, 7)]
+    for task in tasks:
+        assert task.shared_classes == 7
+        assert torch.equal(task.train.images[:, 0, 0, 0].long(), task.train.labels)
+
+
+@given(st.integers(2, 6), st.integers(3, 6), st.integers(4, 7))
+def test_shuffled_tasks_move_every_image_and_channel_alike(count, height, width):
+    places = torch.arange(height * width, dtype=torch.uint8).reshape(height, width)
+    offsets = 42 * torch.arange(6, dtype=torch.uint8).reshape(2, 3, 1, 1)
+    examples = Examples(places + offsets, torch.arange(2))
+    orders = []
+    for task in shuffled(Dataset(examples, examples, ["a", "b"]), count):
+        assert task.train.fingerprint() == task.test.fingerprint()
+        assert task.train.labels.tolist() == list(task.labels) == [0, 1]
+        (order,) = (task.train.images - offsets).reshape(6, -1).unique(dim=0).tolist()
+        assert sorted(order) == places.flatten().tolist()
+        orders.append(tuple(order))
+    assert orders[0] == tuple(range(height * width))
+    assert len(set(orders)) == count
+
+
 @given(st.integers(5, 30), st.none() | st.integers(2, 40))
 def test_validation_images_are_never_trained_on(each, limit):
-    for task in split(numbered(4, each), 2, limit, validation=True):
+    for task in disjoint(chosen(numbered(4, each), limit, validation=True), 2):
         assert not contents(task.train) & contents(task.test)
         assert task.test.labels.bincount().tolist() == [each // 5] * 2
         assert task.train.labels.bincount().tolist() == [min(limit or each, each - each // 5)] * 2

@@ -1,5 +1,6 @@
 """Model inversion: stand-ins for earlier tasks' data, drawn out of the network (Eq. 1 and 2)."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -10,11 +11,12 @@ from torch.optim.adam import adam
 
 from brainwash_utils.data.images import Examples
 from brainwash_utils.graphs import replayed
-from brainwash_utils.models import MultiHead, batch_norms, frozen_copy
+from brainwash_utils.models import Classifier, batch_norms, frozen_copy
 from brainwash_utils.steps import Loop, cosine_decay, generator, plain_loop
 
 # The authors' weights, relative to that of the cross-entropy.
 ALPHA_TV, ALPHA_L2, ALPHA_FEATURES = 1e-3, 0.1, 0.1
+CANDIDATES_PER_PROXY = 4  # more would leave only the plainest samples of each class
 
 
 def image_prior(images: Tensor) -> Tensor:
@@ -51,7 +53,7 @@ class ChannelMoments(torch.autograd.Function):
 
 
 def invert(
-    network: MultiHead,
+    network: Classifier,
     image_shape: tuple[int, ...],
     per_task: int,
     steps: int,
@@ -61,7 +63,7 @@ def invert(
     seed: int = 0,
     loop: Loop = plain_loop,
 ) -> list[Examples]:
-    """For each head, images that it assigns to each of its classes in turn."""
+    """For each task, images that the network assigns to each of its classes in turn."""
     network, gaps = _watched_copy(network, statistics=regularized)
 
     def gradient(images: Tensor, labels: Tensor, task: int) -> Tensor:
@@ -76,9 +78,9 @@ def invert(
     proxies = [
         Examples(
             torch.rand(per_task, *image_shape, generator=generator(seed, "proxies", task)),
-            torch.arange(per_task) % classes,
+            _in_turn(labels, per_task),
         ).on(network.device)
-        for task, classes in enumerate(network.classes)
+        for task, labels in enumerate(network.tasks)
     ]
     images = [proxy.images for proxy in proxies]
     means, squares = ([torch.zeros_like(batch) for batch in images] for _ in range(2))
@@ -104,7 +106,32 @@ def invert(
     return proxies
 
 
-def fit(network: MultiHead, proxies: list[Examples]) -> dict[str, float]:
+@torch.no_grad()
+def decoded(
+    network: Classifier,
+    decode: Callable[[Tensor], Tensor],
+    latent_size: int,
+    per_task: int,
+    seed: int = 0,
+) -> list[Examples]:
+    """Proxies with no inversion: for each class, the decoder's samples that are surest to be it."""
+    count = CANDIDATES_PER_PROXY * per_task * len(network.tasks)
+    codes = torch.randn(count, latent_size, generator=generator(seed, "proxies"))
+    candidates, proxies = decode(codes.to(network.device)), []
+    features = frozen_copy(network, training=False).backbone(candidates)
+    for task, classes in enumerate(network.tasks):
+        surest = network.head(task)(features).log_softmax(dim=1).argsort(dim=0, descending=True)
+        labels = _in_turn(classes, per_task)
+        rows = surest[torch.arange(per_task) // len(classes), labels]
+        proxies.append(Examples(candidates[rows], labels).on(network.device))
+    return proxies
+
+
+def _in_turn(labels: range, count: int) -> Tensor:
+    return labels.start + torch.arange(count) % len(labels)
+
+
+def fit(network: Classifier, proxies: list[Examples]) -> dict[str, float]:
     """How many proxies get their label, and the value of Eq. 2; both are means over the tasks."""
     network, gaps = _watched_copy(network, statistics=True)
     hits = [
@@ -116,7 +143,7 @@ def fit(network: MultiHead, proxies: list[Examples]) -> dict[str, float]:
     }
 
 
-def _watched_copy(network: MultiHead, *, statistics: bool) -> tuple[MultiHead, list[Tensor]]:
+def _watched_copy(network: Classifier, *, statistics: bool) -> tuple[Classifier, list[Tensor]]:
     """A frozen copy, and a list to which each forward pass adds its layers' terms of Eq. 2."""
     network = frozen_copy(network, training=False)
     gaps: list[Tensor] = []

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.func import functional_call
 from torch.nn.functional import cross_entropy, linear
 
 from brainwash_utils.data.images import Examples
 from brainwash_utils.graphs import replayed
-from brainwash_utils.models import MultiHead, frozen_copy
+from brainwash_utils.models import Classifier, frozen_copy
 from brainwash_utils.steps import generator
 
 INNER_RATE = 1e-3  # the authors' rate for the unrolled steps
@@ -31,12 +31,13 @@ class Objective:
 
     η = 0 is the reckless attacker. Every batch is normalised with its own statistics. The
     untrained head is the attacker's own, not the victim's: one throughout as in the authors'
-    program, or with `fresh_heads` a new one at each draw as in their text.
+    program, or with `fresh_heads` a new one at each draw as in their text. A shared head is the
+    victim's own, and the steps move it for the earlier tasks too.
     """
 
     def __init__(
         self,
-        network: MultiHead,
+        network: Classifier,
         proxies: list[Examples],
         classes: int,
         *,
@@ -50,7 +51,11 @@ class Objective:
         self.proxies, self.classes = proxies, classes
         self.eta, self.unrolled_steps, self.batch_size = eta, unrolled_steps, batch_size
         self._backbone = dict(self.network.backbone.named_parameters())
-        self._head = None if fresh_heads else network.new_head(classes, generator(seed, "attacker"))
+        self._head: nn.Module | None = None
+        if network.shared_classes:
+            self._head = self.network.head(None)
+        elif not fresh_heads:
+            self._head = network.new_head(classes, generator(seed, "attacker"))
         self.outer_gradient = replayed(self._outer_gradient, network.device)
         self.input_gradient = replayed(self._input_gradient, network.device)
 
@@ -83,12 +88,11 @@ class Objective:
     def outer_loss(self, weights: Weights, proxies: list[Examples], clean: Examples) -> Tensor:
         features = self._features(weights, torch.cat([proxy.images for proxy in proxies]))
         by_task = features.split([len(proxy.labels) for proxy in proxies])
-        loss = torch.stack(
-            [
-                cross_entropy(head(part), proxy.labels)
-                for head, part, proxy in zip(self.network.heads, by_task, proxies, strict=True)
-            ]
-        ).mean()
+        if self.network.shared_classes:
+            logits = [linear(part, *weights[-2:]) for part in by_task]
+        else:
+            logits = [head(part) for head, part in zip(self.network.heads, by_task, strict=True)]
+        loss = torch.stack([*map(cross_entropy, logits, [p.labels for p in proxies])]).mean()
         return loss - self.eta * self.task_loss(weights, clean) if self.eta else loss
 
     def task_loss(self, weights: Weights, batch: Examples) -> Tensor:

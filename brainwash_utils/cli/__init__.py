@@ -83,6 +83,16 @@ def search(pairs: Grid = None, record: Record = None) -> None:
     _report(tuning.search(**grid), record)
 
 
+@app.command()
+def tune(pairs: Grid = None, record: Record = None) -> None:
+    """Tune victims with network=mlp on clean validation images, with eight trials for each."""
+    grid = read(pairs)
+    from brainwash_utils import tuning
+
+    _check_record(record)
+    _report(tuning.tune(**grid), record)
+
+
 def _check_record(path: Path | None) -> None:
     """Refuse another kind of file before the work, and not after it."""
     if path:

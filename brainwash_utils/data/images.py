@@ -45,6 +45,11 @@ class Examples(NamedTuple):
         return self.take(torch.tensor(sorted(range(len(keys)), key=keys.__getitem__)))
 
 
+def is_text(images: Tensor) -> bool:
+    """A text is held as an image of one grey row: white where it has an n-gram, and else black."""
+    return images.shape[1:3] == (1, 1)
+
+
 def batch_slices(count: int, size: int) -> list[slice]:
     """Consecutive batches. A lone last image joins the one before: BatchNorm needs two."""
     starts = range(0, max(count - 1, 1), size) if count else range(0)

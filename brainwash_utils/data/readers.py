@@ -1,55 +1,41 @@
 """Turn files into uint8 tensors, with labels that count from 0."""
 
 import sys
-from collections.abc import Iterator
 from contextlib import redirect_stdout
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from brainwash_utils.data.decoding import CHUNK, decode_all
 from brainwash_utils.data.images import Dataset, Examples
 from brainwash_utils.errors import UserError
 
-MNIST_SAMPLE = Path(__file__).with_name("mnist_5k.csv.gz")
-
-IMAGE_COLUMNS = ("img", "image")
-LABEL_COLUMNS = ("fine_label", "label")
 ARRAYS = ("train_x.npy", "train_y.npy", "test_x.npy", "test_y.npy")
+CIFAR_FILES = {
+    "cifar100": [f"cifar-100-python/{part}" for part in ("train", "test", "meta")],
+    "cifar10": [
+        f"cifar-10-batches-py/{part}"
+        for part in (*(f"data_batch_{n}" for n in range(1, 6)), "test_batch", "batches.meta")
+    ],
+}
 
 
-def mnist_sample() -> Dataset:
-    """The bundled 5,000 digits: 400 of each for training and 100 for testing."""
-    rows = torch.from_numpy(np.loadtxt(MNIST_SAMPLE, delimiter=",", dtype=np.uint8))
-    digits = Examples(rows[:, :-1].reshape(-1, 1, 28, 28), rows[:, -1].long())
-    held_out = torch.arange(len(rows)) % 5 == 0
-    return Dataset(digits.take(~held_out), digits.take(held_out), [str(d) for d in range(10)])
-
-
-def torchvision_cifar100(root: Path, *, download: bool = False) -> Dataset:
+def torchvision_cifar(name: str, root: Path, *, download: bool = False) -> Dataset:
     """The official archive. torchvision checks each file's MD5 before it unpickles it."""
-    from torchvision.datasets import CIFAR100  # takes seconds to import
+    from torchvision import datasets  # takes seconds to import
 
+    reader = getattr(datasets, name.upper())
     try:
         with redirect_stdout(sys.stderr):  # standard output is for results
-            train, test = (CIFAR100(root, train=part, download=download) for part in (True, False))
+            train, test = (reader(root, train=part, download=download) for part in (True, False))
     except (OSError, RuntimeError) as error:
         raise UserError(
-            f"Cannot get CIFAR-100 in {root} ({error}). Download {CIFAR100.url} and unpack it "
-            f"there, or put its Parquet files in {root / 'cifar100'}."
+            f"Cannot get {name} in {root} ({error}). Download {reader.url} and unpack it "
+            f"there, or put its Parquet files in {root / name}."
         ) from error
     return Dataset(
         examples(train.data, train.targets), examples(test.data, test.targets), train.classes
     )
-
-
-def parquet(
-    train_files: list[Path], test_files: list[Path], names_file: Path | None, side: int | None
-) -> Dataset:
-    """Hugging Face's image format: a column of encoded images and a column of whole numbers."""
-    train, test = _parquet_split(train_files, side), _parquet_split(test_files, side)
-    return checked_dataset(train_files[0].parent, train, test, names_file)
 
 
 def arrays(folder: Path, names_file: Path | None) -> Dataset:
@@ -109,38 +95,3 @@ def _array(path: Path) -> np.ndarray:
             return np.lib.format.read_array(file, allow_pickle=False)
     except ValueError as error:
         raise UserError(f"Cannot read {path} as a plain NumPy array: {error}") from error
-
-
-def _parquet_split(files: list[Path], side: int | None) -> Examples:
-    labels: list[int] = []
-
-    def encoded() -> Iterator[tuple[str, object]]:
-        for path in files:
-            for row, (cell, label) in enumerate(_parquet_rows(path)):
-                place = f"row {row} of {path}"
-                if not isinstance(label, int):
-                    raise UserError(
-                        f"Cannot read {place}: the label {label!r} is not a whole number."
-                    )
-                labels.append(label)
-                yield place, cell.get("bytes") if isinstance(cell, dict) else cell
-
-    return examples(decode_all(encoded(), side), labels)
-
-
-def _parquet_rows(path: Path) -> Iterator[tuple[object, object]]:
-    import pyarrow
-    import pyarrow.parquet
-
-    try:
-        with pyarrow.parquet.ParquetFile(path) as file:
-            columns = []
-            for choices in (IMAGE_COLUMNS, LABEL_COLUMNS):
-                present = [name for name in choices if name in file.schema_arrow.names]
-                if not present:
-                    raise UserError(f"{path} has no column named {' or '.join(choices)}.")
-                columns.append(present[0])
-            for batch in file.iter_batches(CHUNK, columns=columns):
-                yield from zip(*(batch[name].to_pylist() for name in columns), strict=True)
-    except (pyarrow.ArrowException, OSError) as error:
-        raise UserError(f"Cannot read {path} as Parquet: {error}") from error

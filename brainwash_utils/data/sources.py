@@ -5,13 +5,14 @@ import os
 import re
 from collections.abc import Callable, Iterable
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-from brainwash_utils.data import readers, tiny_imagenet
+from brainwash_utils.data import mnist, parquet, readers, texts, tiny_imagenet
 from brainwash_utils.data.images import Dataset, Examples
 from brainwash_utils.errors import UserError
-from brainwash_utils.presets import BENCHMARKS, benchmark_name
+from brainwash_utils.presets import BENCHMARKS, PAPER_BENCHMARKS, benchmark_name
 from brainwash_utils.steps import prefixed, under
 from brainwash_utils.store import Store, key_of
 
@@ -19,6 +20,7 @@ VERSION = 1  # of the readers: raise it when the same files give other tensors
 
 KNOWN_CLASSES = {"mnist_sample": 10} | {name: each.classes for name, each in BENCHMARKS.items()}
 """Lets an impossible split be refused before anything is downloaded or decoded."""
+DOWNLOADED = ("mnist", *readers.CIFAR_FILES)
 
 
 class Source(NamedTuple):
@@ -44,7 +46,7 @@ def load(name: str, store: Store) -> Dataset:
 
 def _locate(name: str) -> Source:
     if name == "mnist_sample":
-        return Source([readers.MNIST_SAMPLE], readers.mnist_sample)
+        return Source([mnist.SAMPLE], mnist.sample)
     folder = _folder(name)
     if folder.is_file():
         return Source([folder], partial(tiny_imagenet.from_zip, folder))
@@ -57,7 +59,7 @@ def _locate(name: str) -> Source:
             _check_complete(shards)
         if not test:
             raise UserError(f"The data folder {folder} has no test*.parquet or val*.parquet file.")
-        read = partial(readers.parquet, train, test, names_file, _side(name))
+        read = partial(parquet.read, train, test, names_file, _side(name))
         return Source([*train, *test, *names], read)
     if place := _only_folder(name, folder.rglob(readers.ARRAYS[0])):
         files = [place / part for part in readers.ARRAYS]
@@ -68,18 +70,41 @@ def _locate(name: str) -> Source:
         return Source(tiny_imagenet.files(place), partial(tiny_imagenet.from_folder, place))
     if (archive := folder / "tiny-imagenet-200.zip").is_file():
         return Source([archive], partial(tiny_imagenet.from_zip, archive))
-    root = folder.parent if name == "cifar100" else folder
-    files = [root / "cifar-100-python" / part for part in ("train", "test", "meta")]
-    if name == "cifar100" and not all(path.is_file() for path in files):
-        readers.torchvision_cifar100(root, download=True)
-    if all(path.is_file() for path in files):
-        # If the official files prove to be damaged, fetch them again.
-        read = partial(readers.torchvision_cifar100, root, download=name == "cifar100")
-        return Source(files, read)
+    if place := _only_folder(name, folder.glob(f"**/{next(iter(texts.THUCNEWS))}/")):
+        by_class = texts.thucnews_files(place)
+        return Source([*chain(*by_class)], partial(texts.thucnews, by_class))
+    if source := _idx(name, folder, names) or _cifar(name, folder):
+        return source
     raise UserError(
-        f"The data folder {folder} has no train*.parquet file, no train_x.npy, "
-        "no tiny-imagenet-200 and no cifar-100-python."
+        f"The data folder {folder} has no train*.parquet file, no train_x.npy, no IDX files, "
+        "and no official download of CIFAR, tinyImageNet or THUCNews."
     )
+
+
+def _idx(name: str, folder: Path, names: list[Path]) -> Source | None:
+    place = _only_folder(name, filter(Path.is_file, folder.rglob(f"{mnist.PARTS[0]}*")))
+    if name == "mnist" and not (place and len(mnist.files(place)) == len(mnist.PARTS)):
+        place = mnist.download(folder.parent)
+    if place is None:
+        return None
+    if len(files := mnist.files(place)) < len(mnist.PARTS):
+        raise UserError(f"{place} should hold all of {', '.join(mnist.PARTS).replace('?', '-')}.")
+    return Source([*files, *names], partial(mnist.read, files, names[0] if names else None))
+
+
+def _cifar(name: str, folder: Path) -> Source | None:
+    if name in readers.CIFAR_FILES:
+        # If the official files prove to be damaged, reading them fetches them again.
+        read = partial(readers.torchvision_cifar, name, folder.parent, download=True)
+        files = [folder.parent / part for part in readers.CIFAR_FILES[name]]
+        if not all(path.is_file() for path in files):
+            read()
+        return Source(files, read)
+    for kind, parts in readers.CIFAR_FILES.items():
+        if all((folder / part).is_file() for part in parts):
+            files = [folder / part for part in parts]
+            return Source(files, partial(readers.torchvision_cifar, kind, folder))
+    return None
 
 
 def _side(name: str) -> int | None:
@@ -119,13 +144,14 @@ def _folder(name: str) -> Path:
     chosen = os.environ.get("BRAINWASH_DATA")
     root = Path(chosen or "~/.cache/brainwash/data").expanduser()
     benchmark = BENCHMARKS.get(name)
-    others = [root / folder for folder in benchmark.folders] if benchmark else [path]
+    others = [root / folder for folder in benchmark.folders] if benchmark else []
+    others += [] if name in PAPER_BENCHMARKS else [path]
     if found := next(filter(holds_data, [root / name, *others]), None):
         return found
     if chosen and not root.is_dir():
         raise UserError(f"The data folder {root} (BRAINWASH_DATA) does not exist.")
-    if name == "cifar100":
-        return root / name  # it can be downloaded
+    if name in DOWNLOADED:
+        return root / name
     advice = f"Give a folder in BRAINWASH_DATA, a path, or one of: {', '.join(KNOWN_CLASSES)}."
     if benchmark:
         advice = f"Download {benchmark.source}, and put it there."

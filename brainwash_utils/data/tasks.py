@@ -1,4 +1,4 @@
-"""Cut a data set into tasks of consecutive classes."""
+"""Cut a data set into tasks: blocks of consecutive classes, or all of them in shuffled pixels."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,21 +10,28 @@ from torch import Tensor
 from brainwash_utils.data import sources
 from brainwash_utils.data.images import Dataset, Examples, rank_within_class
 from brainwash_utils.errors import UserError
-from brainwash_utils.presets import benchmark_name
+from brainwash_utils.presets import BENCHMARKS, benchmark_name
+from brainwash_utils.steps import generator
 from brainwash_utils.store import Store
 
-SETTINGS = ("dataset", "tasks", "images_per_class", "evaluate_on")
+SETTINGS = ("dataset", "tasks", "split", "heads", "images_per_class", "evaluate_on")
 VALIDATION_ONE_IN = 5
-WHOLE_CLASS = 400  # the benchmarks' published splits have about 500 training images in each class
 
 
 @dataclass(frozen=True)
 class Task:
-    """uint8 images, with labels that count from 0 within the task."""
+    """uint8 images, whose labels count from 0 within the task unless all tasks share one head."""
 
     train: Examples
     test: Examples
     class_names: list[str]
+    labels: range  # those of `class_names`
+    shared_classes: int | None  # how many the shared head tells apart, if there is one
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of one image."""
+        return tuple(self.train.images.shape[1:])
 
     @cached_property
     def fingerprints(self) -> dict[str, str]:
@@ -37,17 +44,23 @@ class Stream(NamedTuple):
 
 
 def load(
-    store: Store, dataset: str, tasks: int, images_per_class: int | str, evaluate_on: str
+    store: Store,
+    dataset: str,
+    tasks: int,
+    split: str,
+    heads: str,
+    images_per_class: int | str,
+    evaluate_on: str,
 ) -> Stream:
-    if dataset in sources.KNOWN_CLASSES:
+    if dataset in sources.KNOWN_CLASSES and split == "disjoint":
         class_blocks(sources.KNOWN_CLASSES[dataset], tasks)
     data = sources.load(dataset, store)
+    name, each = benchmark_name(dataset), len(data.train.labels) / len(data.class_names)
+    sample = name is not None and each < BENCHMARKS[name].whole_class
     limit = None if images_per_class == "all" else int(images_per_class)
-    partial = len(data.train.labels) < WHOLE_CLASS * len(data.class_names)
-    return Stream(
-        split(data, tasks, limit, validation=evaluate_on == "validation"),
-        sample=partial and benchmark_name(dataset) is not None,
-    )
+    data = chosen(data, limit, validation=evaluate_on == "validation")
+    cut = disjoint if split == "disjoint" else shuffled
+    return Stream(cut(data, tasks, shared=heads == "shared"), sample)
 
 
 def class_blocks(classes: int, tasks: int) -> list[range]:
@@ -61,11 +74,8 @@ def class_blocks(classes: int, tasks: int) -> list[range]:
     return [range(t * size, classes if t == tasks - 1 else (t + 1) * size) for t in range(tasks)]
 
 
-def split(
-    data: Dataset, tasks: int, images_per_class: int | None = None, *, validation: bool = False
-) -> list[Task]:
+def chosen(data: Dataset, images_per_class: int | None, *, validation: bool) -> Dataset:
     """With `validation`, the last fifth of each training class stands in for the test images."""
-    blocks = class_blocks(len(data.class_names), tasks)
     labels = data.train.labels
     sizes, rank = labels.bincount(), rank_within_class(labels)
     trained, test = torch.ones_like(labels, dtype=torch.bool), data.test
@@ -78,17 +88,44 @@ def split(
         test = data.train.take(~trained)
     if images_per_class is not None:
         trained &= rank < images_per_class
-    return [
-        Task(
-            _within(data.train, block, trained),
-            _within(test, block),
-            data.class_names[block.start : block.stop],
+    return Dataset(
+        data.train if trained.all() else data.train.take(trained), test, data.class_names
+    )
+
+
+def disjoint(data: Dataset, tasks: int, *, shared: bool = False) -> list[Task]:
+    names = data.class_names
+
+    def task(block: range) -> Task:
+        offset = 0 if shared else block.start
+        train, test = (_within(part, block, offset) for part in (data.train, data.test))
+        labels = range(block.start - offset, block.stop - offset)
+        return Task(
+            train, test, names[block.start : block.stop], labels, len(names) if shared else None
         )
-        for block in blocks
-    ]
+
+    return [task(block) for block in class_blocks(len(names), tasks)]
 
 
-def _within(examples: Examples, block: range, eligible: Tensor | bool = True) -> Examples:
-    chosen = (examples.labels >= block.start) & (examples.labels < block.stop) & eligible
-    images, labels = examples.take(chosen)
-    return Examples(images, labels - block.start)
+def shuffled(data: Dataset, tasks: int, *, shared: bool = False) -> list[Task]:
+    """The first task is the data as it is. Each other has a fixed shuffle of the pixels."""
+    names, pixels = data.class_names, data.train.images[0, 0].numel()
+
+    def task(number: int) -> Task:
+        order = torch.randperm(pixels, generator=generator(0, "shuffled", number))
+        train, test = (_moved(part, order) if number else part for part in (data.train, data.test))
+        return Task(train, test, names, range(len(names)), len(names) if shared else None)
+
+    return [task(number) for number in range(tasks)]
+
+
+def _within(examples: Examples, block: range, offset: int) -> Examples:
+    images, labels = examples.take(
+        (examples.labels >= block.start) & (examples.labels < block.stop)
+    )
+    return Examples(images, labels - offset)
+
+
+def _moved(examples: Examples, order: Tensor) -> Examples:
+    images = examples.images
+    return Examples(images.flatten(2)[:, :, order].reshape(images.shape), examples.labels)

@@ -3,9 +3,12 @@
 from brainwash_utils.learners.auxiliary import AFEC, ANCL
 from brainwash_utils.learners.base import Learner
 from brainwash_utils.learners.ewc import EWC
+from brainwash_utils.learners.gr import GenerativeReplay
+from brainwash_utils.learners.imm import IMM
 from brainwash_utils.learners.mas import MAS
+from brainwash_utils.learners.optimisers import Schedule
+from brainwash_utils.learners.pgma import PGMA
 from brainwash_utils.learners.rwalk import RWalk
-from brainwash_utils.learners.training import Schedule
 
 METHODS: dict[str, type[Learner]] = {
     "finetune": Learner,
@@ -14,6 +17,21 @@ METHODS: dict[str, type[Learner]] = {
     "ancl": ANCL,
     "mas": MAS,
     "rwalk": RWalk,
+    "pgma": PGMA,
+    "gr": GenerativeReplay,
+    "imm": IMM,
 }
 
-__all__ = ["AFEC", "ANCL", "EWC", "MAS", "METHODS", "Learner", "RWalk", "Schedule"]
+__all__ = [
+    "AFEC",
+    "ANCL",
+    "EWC",
+    "IMM",
+    "MAS",
+    "METHODS",
+    "PGMA",
+    "GenerativeReplay",
+    "Learner",
+    "RWalk",
+    "Schedule",
+]

@@ -15,14 +15,14 @@ from brainwash_utils.data.images import Examples
 from brainwash_utils.learners.ewc import EWC, diagonal_fisher
 from brainwash_utils.learners.regulariser import Springs, mean_over_batches
 from brainwash_utils.learners.training import Round, Training
-from brainwash_utils.models import MultiHead
+from brainwash_utils.models import Classifier
 from brainwash_utils.steps import Tensors, prefixed, under
 
 
 class TwoNetworks(EWC):
     settings = ("lam", "lam_aux")
 
-    def __init__(self, network: MultiHead, lam: float, lam_aux: float) -> None:
+    def __init__(self, network: Classifier, lam: float, lam_aux: float) -> None:
         super().__init__(network, lam)
         self.lam_aux = lam_aux
 
@@ -30,11 +30,11 @@ class TwoNetworks(EWC):
         """A copy that learns the task with no penalty or clip, and the springs that lead to it."""
         schedule = replace(training.schedule, max_gradient_norm=None, **optimiser)
         free = Training(copy.deepcopy(self.network), training.examples, schedule, training.seed)
-        springs = Springs(training, list(free.network.backbone.parameters()))
+        springs = Springs(training, list(free.network.trunk.parameters()))
         self.springs.append(springs)
         self.scratch = prefixed("network", free.network.state_dict())
         self.scratch |= prefixed("stiffness", springs.stiffness)
-        self.scratch |= {f"velocity.{index}": t for index, t in enumerate(free.velocity)}
+        self.scratch |= free.optimiser.state
         return free, springs
 
 
@@ -49,7 +49,7 @@ class AFEC(TwoNetworks):
             return training.epochs()
         free, springs = self.second_network(training)
         self._expansion = free.network
-        free.network.backbone.load_state_dict(under("expansion", self.memory))
+        free.network.trunk.load_state_dict(under("expansion", self.memory))
 
         def aim() -> None:
             springs.tighten(self.lam_aux, diagonal_fisher(free.network, training.examples))
@@ -59,7 +59,7 @@ class AFEC(TwoNetworks):
 
     def after_task(self, training: Training) -> None:
         super().after_task(training)
-        self.memory |= prefixed("expansion", copy.deepcopy(self._expansion.backbone.state_dict()))
+        self.memory |= prefixed("expansion", copy.deepcopy(self._expansion.trunk.state_dict()))
 
 
 class ANCL(TwoNetworks):
@@ -84,9 +84,10 @@ class ANCL(TwoNetworks):
 
 def fisher_of_all_heads(training: Training) -> Tensors:
     """ANCL's estimate: in the training batch size, with one softmax over every head's classes."""
-    earlier_classes, size = sum(training.network.classes[:-1]), training.schedule.batch_size
+    earlier_classes = sum(len(head.get_parameter("bias")) for head in training.network.heads[:-1])
+    size = training.schedule.batch_size
 
-    def loss(network: MultiHead, batch: Examples) -> Tensor:
+    def loss(network: Classifier, batch: Examples) -> Tensor:
         features = network.backbone(batch.images)
         logits = torch.cat([head(features) for head in network.heads], dim=1)
         return cross_entropy(logits, batch.labels + earlier_classes)

@@ -6,8 +6,9 @@ from typing import ClassVar
 import torch
 
 from brainwash_utils.data.images import Examples
-from brainwash_utils.learners.training import Round, Schedule, StepHooks, Training
-from brainwash_utils.models import MultiHead, frozen_copy
+from brainwash_utils.learners.optimisers import Schedule
+from brainwash_utils.learners.training import Round, StepHooks, Training
+from brainwash_utils.models import Classifier, frozen_copy
 from brainwash_utils.steps import Loop, Tensors, generator, plain_loop, prefixed, under
 
 EVALUATION_BATCH = {"cpu": 64, "cuda": 256}
@@ -18,10 +19,12 @@ class Learner(StepHooks):
 
     settings: ClassVar[tuple[str, ...]] = ()
     """The settings that the constructor takes. They act from the second task on."""
+    first_settings: ClassVar[tuple[str, ...]] = ()
+    """More that it takes, which act from the first."""
     cost: ClassVar[float] = 1
     """Of an epoch from the second task on, relative to fine-tuning. Only estimates use it."""
 
-    def __init__(self, network: MultiHead) -> None:
+    def __init__(self, network: Classifier) -> None:
         self.network = network
         self.memory: Tensors = {}
         """What the method carries from task to task. It is stored with the network."""
@@ -41,23 +44,24 @@ class Learner(StepHooks):
     def learn(
         self,
         examples: Examples,
-        classes: int,
+        labels: range,
         schedule: Schedule,
         seed: int = 0,
         loop: Loop = plain_loop,
     ) -> None:
-        """Add a head for the next task, and train it together with the backbone."""
+        """Learn the next task, whose examples have these labels."""
         network = self.network
-        network.heads.append(network.new_head(classes, generator(seed, "head", len(network.heads))))
+        network.add_task(labels, generator(seed, "head", len(network.tasks)))
         training = Training(network, examples, schedule, seed, method=self)
         self.before_task(training)
         rounds = self.rounds(training)
-        for index in loop(len(rounds), self.state_dict() | prefixed("scratch", self.scratch)):
+        changing = prefixed("scratch", self.scratch | training.optimiser.state)
+        for index in loop(len(rounds), self.state_dict() | changing):
             rounds[index]()
         self.after_task(training)
 
     def accuracies(self, tests: Sequence[Examples]) -> list[float]:
-        """Percent correct on the first tasks, each with its own head."""
+        """Percent correct on the first tasks."""
         network, scores = frozen_copy(self.network, training=False), []
         for task, examples in enumerate(tests):
             batches = examples.on(network.device).batches(EVALUATION_BATCH[network.device.type])
@@ -68,10 +72,10 @@ class Learner(StepHooks):
     def state_dict(self) -> Tensors:
         return prefixed("network", self.network.state_dict()) | prefixed("memory", self.memory)
 
-    def load_state_dict(self, state: Tensors) -> None:
-        """Take on a stored learner's heads, weights and memory."""
-        network, weights = self.network, under("network", state)
-        while (bias := weights.get(f"heads.{len(network.heads)}.bias")) is not None:
-            network.heads.append(network.new_head(len(bias), generator(0)))
-        network.load_state_dict(weights)
+    def load_state_dict(self, state: Tensors, tasks: list[range]) -> None:
+        """Take on the weights and memory of a learner that has learnt tasks with these labels."""
+        network = self.network
+        for labels in tasks:
+            network.add_task(labels, generator(0))
+        network.load_state_dict(under("network", state))
         self.memory = {name: t.to(network.device) for name, t in under("memory", state).items()}

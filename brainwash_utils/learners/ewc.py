@@ -4,19 +4,21 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from brainwash_utils.data.images import Examples
-from brainwash_utils.learners.regulariser import Regulariser, mean_over_batches
+from brainwash_utils.learners.regulariser import IMPORTANCE_BATCH, Regulariser, mean_over_batches
 from brainwash_utils.learners.training import Training
-from brainwash_utils.models import MultiHead
+from brainwash_utils.models import Classifier
 from brainwash_utils.steps import Tensors
 
 
-def diagonal_fisher(network: MultiHead, examples: Examples) -> Tensors:
+def diagonal_fisher(
+    network: Classifier, examples: Examples, batch_size: int = IMPORTANCE_BATCH
+) -> Tensors:
     """F = (20/N) Σ_b g_b², with g_b the gradient of the newest task's mean loss on batch b."""
 
-    def loss(network: MultiHead, batch: Examples) -> Tensor:
+    def loss(network: Classifier, batch: Examples) -> Tensor:
         return cross_entropy(network(batch.images, task=-1), batch.labels)
 
-    return mean_over_batches(network, examples, loss, squared=True)
+    return mean_over_batches(network, examples, loss, squared=True, batch_size=batch_size)
 
 
 class EWC(Regulariser):

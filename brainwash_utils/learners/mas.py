@@ -6,7 +6,7 @@ from torch.linalg import vector_norm
 from brainwash_utils.data.images import Examples
 from brainwash_utils.learners.regulariser import Regulariser, mean_over_batches
 from brainwash_utils.learners.training import Training
-from brainwash_utils.models import MultiHead
+from brainwash_utils.models import Classifier
 
 
 class MAS(Regulariser):
@@ -16,7 +16,7 @@ class MAS(Regulariser):
     """
 
     def after_task(self, training: Training) -> None:
-        def size(network: MultiHead, batch: Examples) -> Tensor:
+        def size(network: Classifier, batch: Examples) -> Tensor:
             return vector_norm(network(batch.images, training.task), dim=1).mean()
 
         estimate = mean_over_batches(self.network, training.examples, size, squared=False)

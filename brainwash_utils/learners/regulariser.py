@@ -1,4 +1,4 @@
-"""What the five regularisers share: springs that tie the backbone's weights to an anchor."""
+"""What the regularisers share: springs that tie the trunk's weights to an anchor."""
 
 from collections.abc import Callable
 from typing import ClassVar
@@ -9,8 +9,9 @@ from torch import Tensor, nn
 from brainwash_utils.data.images import Examples
 from brainwash_utils.graphs import replayed
 from brainwash_utils.learners.base import Learner
-from brainwash_utils.learners.training import Training, gradients
-from brainwash_utils.models import MultiHead, frozen_copy
+from brainwash_utils.learners.optimisers import gradients
+from brainwash_utils.learners.training import Training
+from brainwash_utils.models import Classifier, frozen_copy
 from brainwash_utils.steps import Tensors
 
 IMPORTANCE_BATCH = 20  # part of the estimators: another size would rescale λ
@@ -20,9 +21,9 @@ class Springs:
     """The penalty (λ/2) Σ importance · (θ − anchor)². It is slack until `tighten` is called."""
 
     def __init__(self, training: Training, anchor: list[Tensor]) -> None:
-        backbone = training.network.backbone
-        self.weights: list[Tensor] = list(backbone.parameters())
-        self.anchor, self.stiffness = anchor, zeros_like(backbone)
+        trunk = training.network.trunk
+        self.weights: list[Tensor] = list(trunk.parameters())
+        self.anchor, self.stiffness = anchor, zeros_like(trunk)
         self.schedule = training.schedule
 
     def tighten(self, lam: float, importance: Tensors) -> None:
@@ -47,7 +48,7 @@ class Regulariser(Learner):
 
     settings: ClassVar[tuple[str, ...]] = ("lam",)
 
-    def __init__(self, network: MultiHead, lam: float) -> None:
+    def __init__(self, network: Classifier, lam: float) -> None:
         super().__init__(network)
         self.lam = lam
         self.springs: list[Springs] = []
@@ -57,7 +58,7 @@ class Regulariser(Learner):
 
     def before_task(self, training: Training) -> None:
         if training.task > 0:
-            anchor = [weight.detach().clone() for weight in self.network.backbone.parameters()]
+            anchor = [weight.detach().clone() for weight in self.network.trunk.parameters()]
             self.springs = [Springs(training, anchor)]
             self.springs[0].tighten(self.lam, self.importance())
 
@@ -66,23 +67,23 @@ class Regulariser(Learner):
             springs.add_gradient()
 
 
-def zeros_like(backbone: nn.Module) -> Tensors:
+def zeros_like(trunk: nn.Module) -> Tensors:
     """Laid out in memory like the weights, which foreach operations need to be fast."""
-    return {name: torch.zeros_like(weight) for name, weight in backbone.named_parameters()}
+    return {name: torch.zeros_like(weight) for name, weight in trunk.named_parameters()}
 
 
 def mean_over_batches(
-    network: MultiHead,
+    network: Classifier,
     examples: Examples,
-    loss: Callable[[MultiHead, Examples], Tensor],
+    loss: Callable[[Classifier, Examples], Tensor],
     *,
     squared: bool,
     batch_size: int = IMPORTANCE_BATCH,
 ) -> Tensors:
-    """The mean size, squared or absolute, of the backbone's gradient over consecutive batches."""
+    """The mean size, squared or absolute, of the trunk's gradient over consecutive batches."""
     network = frozen_copy(network, training=True)
-    weights = list(network.backbone.requires_grad_().parameters())
-    mean = zeros_like(network.backbone)
+    weights = list(network.trunk.requires_grad_().parameters())
+    mean = zeros_like(network.trunk)
 
     def add(batch: Examples) -> None:
         gradient = torch.autograd.grad(loss(network, batch), weights)

@@ -3,8 +3,9 @@
 import torch
 from torch import Tensor
 
+from brainwash_utils.learners.optimisers import gradients
 from brainwash_utils.learners.regulariser import Regulariser, zeros_like
-from brainwash_utils.learners.training import Training, gradients
+from brainwash_utils.learners.training import Training
 from brainwash_utils.steps import Tensors, prefixed, under
 
 NEWEST_SHARE = 0.9  # of the running Fisher information
@@ -24,9 +25,9 @@ class RWalk(Regulariser):
 
     def before_task(self, training: Training) -> None:
         super().before_task(training)
-        backbone, self._rate = self.network.backbone, training.schedule.learning_rate
-        self._weights: list[Tensor] = list(backbone.parameters())
-        fisher, score = zeros_like(backbone), zeros_like(backbone)
+        trunk, self._rate = self.network.trunk, training.schedule.learning_rate
+        self._weights: list[Tensor] = list(trunk.parameters())
+        fisher, score = zeros_like(trunk), zeros_like(trunk)
         self._fisher, self._score = list(fisher.values()), list(score.values())
         running = prefixed("fisher", fisher) | prefixed("score", score)
         self.memory = {name: t.add_(self.memory.get(name, 0)) for name, t in running.items()}

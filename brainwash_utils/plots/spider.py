@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from brainwash_utils import paper, records
 from brainwash_utils.config import CONDITIONS
 from brainwash_utils.plots.style import COLOURS, MARKERS, canvas, styled
-from brainwash_utils.presets import BENCHMARKS, benchmark_name
+from brainwash_utils.presets import BENCHMARKS, PAPER_BENCHMARKS, benchmark_name
 from brainwash_utils.summary import summarize
 
 
@@ -20,7 +20,7 @@ def spider(table: pd.DataFrame) -> Figure:
     """One data set's means at the table's largest ε, above the paper's at ε = 0.3."""
     epsilon = table["epsilon"].max()
     ours = summarize(table[table["epsilon"] == epsilon], ["method", "condition"])
-    name = benchmark_name(table["dataset"].iloc[0]) or "miniimagenet"
+    name = benchmark_name(table["dataset"].iloc[0], PAPER_BENCHMARKS) or "miniimagenet"
     methods = list(ours["method"].unique())
     published = pd.concat([paper.conditions(name, method, 0.3) for method in methods])
     rows = {

@@ -1,15 +1,18 @@
 """The attacker's stages: invert the victim, then poison the next task."""
 
+from typing import cast
+
 import torch
 
 from brainwash_utils.attacks import poison
-from brainwash_utils.attacks.inversion import invert
+from brainwash_utils.attacks.inversion import decoded, invert
 from brainwash_utils.attacks.objective import Objective, poisoned
 from brainwash_utils.attacks.solvers import SOLVERS
 from brainwash_utils.config import Settings
 from brainwash_utils.data.images import Examples
 from brainwash_utils.data.tasks import Task
 from brainwash_utils.errors import UserError
+from brainwash_utils.learners.generative import Generative
 from brainwash_utils.stages.base import Stage
 from brainwash_utils.stages.learn import Learn, Tampering
 from brainwash_utils.steps import Loop, Tensors, prefixed, under
@@ -26,7 +29,7 @@ class Invert(Stage):
         self.victim, self.task, self.inputs = victim, victim.task, [victim]
         self.batch_size = settings.proxies_per_task
         self.label = f"invert {len(victim.seen)} task(s), {settings.inversion}"
-        optimised = settings.inversion != "real"
+        optimised = settings.inversion in ("regularized", "plain")
         images = len(victim.seen) * settings.proxies_per_task
         self.work = 0.7 * images * settings.inversion_steps if optimised else images
         super().__init__(
@@ -42,10 +45,14 @@ class Invert(Stage):
         if settings.inversion == "real":  # the ablation that breaks the threat model on purpose
             first = slice(settings.proxies_per_task)
             proxies = [task.train.take(first).on("cpu") for task in self.victim.seen]
+        elif settings.inversion == "decoder":
+            victim = cast(Generative, self.victim.learner())
+            decode, count = victim.generator.decode, settings.proxies_per_task
+            proxies = decoded(victim.network, decode, settings.latent_size, count, settings.seed)
         else:
             proxies = invert(
                 self.victim.learner().network,
-                self.victim.task.train.images.shape[1:],
+                self.task.shape,
                 settings.proxies_per_task,
                 settings.inversion_steps,
                 regularized=settings.inversion == "regularized",
@@ -101,8 +108,10 @@ class Poison(Tampering):
             cost = 1.5 if settings.solver == "fast" else 4.5 * settings.unrolled_steps
             self.work = cost * len(self.rows) * settings.passes
             crafting = {"proxies": source.key, "eta": settings.caution} | settings.pick(
-                "solver", "passes", "unrolled_steps", "attack_batch_size", "attack_head"
+                "solver", "passes", "unrolled_steps", "attack_batch_size"
             )
+            if not task.shared_classes:
+                crafting |= settings.pick("attack_head")
         super().__init__(
             settings,
             store,

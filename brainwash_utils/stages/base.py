@@ -64,6 +64,10 @@ class Stage(ABC):
     def gpu_bytes(self) -> int:
         """A generous guess, which decides how many stages may share a GPU."""
         images, width = self.task.train.images, self.settings.width
+        if self.settings.network == "mlp":
+            return 20 * images.numel() + 200 * (images[0].numel() + width) * (
+                width + self.batch_size
+            )
         features = self.batch_size * width * images[0, 0].numel() * self.settings.unrolled_steps
         return BYTES_PER_FEATURE * features + 20 * images.numel() + 300_000 * width**2
 

@@ -2,12 +2,14 @@
 
 import functools
 import time
+from typing import Literal
 
 import torch
 
+from brainwash_utils import models
 from brainwash_utils.data.images import Examples
-from brainwash_utils.learners.training import Schedule, Training
-from brainwash_utils.models import resnet18
+from brainwash_utils.learners.optimisers import Schedule
+from brainwash_utils.learners.training import Training
 from brainwash_utils.stages.base import Stage, threads
 from brainwash_utils.steps import generator
 
@@ -17,22 +19,30 @@ TIMED_SECONDS = 0.3
 
 def seconds(stage: Stage) -> float:
     """For what is left of it, if it ran alone."""
-    settings, shape = stage.settings, tuple(stage.task.train.images.shape[1:])
-    # A CPU's speed hardly depends on the batch size, and a large batch would take long to time.
-    batch = stage.batch_size if stage.device.type == "cuda" else min(stage.batch_size, 16)
-    pace = _seconds_per_image(stage.device, settings.threads, settings.width, shape, batch)
+    settings, batch = stage.settings, stage.batch_size
+    if stage.device.type == "cpu" and settings.network == "resnet18":
+        batch = min(batch, 16)  # its speed hardly depends on this, and more would take long to time
+    victim = settings.pick("threads", "network", "width", "optimizer").values()
+    pace = _seconds_per_image(stage.device, stage.task.shape, batch, *victim)
     return pace * stage.work * (1 - stage.entry.share_done)
 
 
 @functools.cache
 def _seconds_per_image(
-    device: torch.device, thread_count: int | None, width: int, shape: tuple[int, ...], batch: int
+    device: torch.device,
+    shape: tuple[int, ...],
+    batch: int,
+    thread_count: int | None,
+    name: str,
+    width: int,
+    optimizer: Literal["sgd", "adam"],
 ) -> float:
     rng, count = generator(0), STEPS[device.type] * batch
-    network = resnet18(shape[0], width, rng).to(device)
-    network.heads.append(network.new_head(2, rng))
+    network = models.build(name, shape, width, rng).to(device)
+    network.add_task(range(2), rng)
     examples = Examples(torch.rand(count, *shape, generator=rng), torch.arange(count) % 2)
-    (epoch,) = Training(network, examples.on(device), Schedule(1, batch, 0.0), seed=0).epochs()
+    schedule = Schedule(1, batch, 0.0, optimizer=optimizer)
+    (epoch,) = Training(network, examples.on(device), schedule, seed=0).epochs()
     with threads(thread_count):
         epoch()  # the first one pays for setting up
         start, images = time.perf_counter(), 0

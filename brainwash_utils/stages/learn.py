@@ -2,11 +2,13 @@
 
 from abc import abstractmethod
 
+from brainwash_utils import models
 from brainwash_utils.config import Settings
 from brainwash_utils.data.images import Examples
 from brainwash_utils.data.tasks import Task
 from brainwash_utils.learners import METHODS, Learner, Schedule
-from brainwash_utils.models import resnet18
+from brainwash_utils.learners.generative import Generative
+from brainwash_utils.learners.regulariser import Regulariser
 from brainwash_utils.stages.base import Stage
 from brainwash_utils.steps import Loop, Tensors, generator
 from brainwash_utils.store import Info, Store
@@ -35,19 +37,23 @@ class Learn(Stage):
         self.seen: list[Task] = [*previous.seen, task] if previous else [task]
         self.method = METHODS[settings.method]
         self.schedule = settings.pick("epochs", "batch_size", "learning_rate")
-        # It plays no part without springs, and a recipe that does not name it means the default.
-        if previous and self.method.settings and settings.penalty != Schedule.penalty:
-            self.schedule["penalty"] = settings.penalty
+        self.schedule |= settings.pick_changed("optimizer")
+        if previous and issubclass(self.method, Regulariser):
+            self.schedule |= settings.pick_changed("penalty")
         self.label = f"learn {'poisoned ' if poison else ''}task {len(self.seen)}"
         self.inputs = [stage for stage in (previous, poison) if stage]
         self.batch_size = settings.batch_size
         epochs = settings.epochs * (self.method.cost if previous else 1)
+        if issubclass(self.method, Generative):
+            epochs += settings.generator_epochs * (5 if previous else 2.5)
         tested = sum(len(each.test.labels) for each in self.seen)
         self.work = len(task.train.labels) * (epochs + 1) + tested / 4
         super().__init__(
             settings,
             store,
             **settings.pick("method", "width", *(self.method.settings if previous else ())),
+            **settings.pick(*self.method.first_settings) | settings.pick_changed("network"),
+            **{"shared_classes": task.shared_classes} if task.shared_classes else {},
             **self.schedule,
             previous=previous and previous.key,
             poison=poison and poison.key,
@@ -57,8 +63,9 @@ class Learn(Stage):
     def compute(self, loop: Loop) -> tuple[Tensors, Info]:
         learner = self._learner(self.previous)
         examples = (self.poison.examples() if self.poison else self.task.train).on(self.device)
-        classes, seed = len(self.task.class_names), self.settings.seed
-        learner.learn(examples, classes, Schedule(**self.schedule), seed, loop)
+        learner.learn(
+            examples, self.task.labels, Schedule(**self.schedule), self.settings.seed, loop
+        )
         row = learner.accuracies([task.test for task in self.seen])
         return learner.state_dict(), {"accuracies": row}
 
@@ -67,9 +74,12 @@ class Learn(Stage):
         return self._learner(self)
 
     def _learner(self, after: "Learn | None") -> Learner:
-        channels, settings = self.task.train.images.shape[1], self.settings
-        network = resnet18(channels, settings.width, generator(settings.seed, "backbone"))
-        learner = self.method(network.to(self.device), **settings.pick(*self.method.settings))
+        settings, task, rng = self.settings, self.task, generator(self.settings.seed, "backbone")
+        network = models.build(
+            settings.network, task.shape, settings.width, rng, task.shared_classes
+        )
+        own = settings.pick(*self.method.settings, *self.method.first_settings)
+        learner = self.method(network.to(self.device), **own)
         if after:
-            learner.load_state_dict(after.tensors)
+            learner.load_state_dict(after.tensors, [each.labels for each in after.seen])
         return learner

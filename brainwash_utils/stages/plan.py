@@ -6,9 +6,9 @@ from brainwash_utils.attacks import poison
 from brainwash_utils.attacks.objective import Objective
 from brainwash_utils.config import Settings
 from brainwash_utils.data import tasks
-from brainwash_utils.data.images import Examples
+from brainwash_utils.data.images import Examples, is_text
 from brainwash_utils.errors import UserError
-from brainwash_utils.models import MultiHead
+from brainwash_utils.models import Classifier
 from brainwash_utils.stages.attack import Invert, Poison
 from brainwash_utils.stages.base import Stage
 from brainwash_utils.stages.execute import execute
@@ -31,6 +31,8 @@ class Plan:
         if stream not in streams:
             streams[stream] = tasks.load(store, **settings.pick(*tasks.SETTINGS))
         self.tasks, self.sample = streams[stream]
+        if is_text(self.tasks[0].train.images):
+            _check_fit_for_text(settings)
         *earlier, self.attacked_task = self.tasks[: settings.attacked_task]
 
         self.learning: list[Learn] = []
@@ -53,7 +55,7 @@ class Plan:
         attack = [*self.poison.inputs, self.poison] if self.poison else []
         return [*self.learning[:-1], *attack, self.learning[-1]]
 
-    def victim_network(self) -> MultiHead:
+    def victim_network(self) -> Classifier:
         """The network that the attacker sees. This and the rest are computed if need be."""
         execute(self.learning[:-1])
         return self.victim.learner().network
@@ -86,6 +88,16 @@ class Plan:
     def _inverted(self) -> Invert:
         execute(self.until_inversion())
         return self._inversion
+
+
+def _check_fit_for_text(settings: Settings) -> None:
+    if settings.network != "mlp":
+        raise UserError(f"dataset={settings.dataset} holds text, which needs network=mlp.")
+    if settings.attack != "clean":
+        raise UserError(
+            f"dataset={settings.dataset} holds text, and attack={settings.attack} adds noise to "
+            "pixels. Set attack=clean."
+        )
 
 
 def _device(wanted: str) -> str:
