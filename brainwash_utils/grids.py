@@ -11,7 +11,8 @@ Cell = dict[str, Any]
 """The settings of one experiment, as given."""
 
 # In other settings a bare comma could be a decimal mark, a thousands mark or part of a path.
-_BARE_LISTS = ("seed", "method", "attack", "mode", "inversion", "attacked_task")
+_BARE_LISTS = {"seed", "method", "attack", "mode", "inversion", "attacked_task"}
+_BARE_LISTS |= {"split", "heads", "network", "optimizer", "merge"}
 
 
 def values(name: str, value: Any) -> list[Any]:

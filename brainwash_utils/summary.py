@@ -21,7 +21,11 @@ def summarize(table: pd.DataFrame, by: Sequence[str] | None = None) -> pd.DataFr
     `seeds` counts the runs behind a mean. `missing` names the others, as in "1 diverged".
     """
     if by is None:
-        varied = [name for name in Settings.model_fields if table[name].nunique(dropna=False) > 1]
+        varied = [
+            name
+            for name in table.columns
+            if name in Settings.model_fields and table[name].nunique(dropna=False) > 1
+        ]
         named = dict.fromkeys(["preset", "dataset", "method", "condition", *varied])
         by = [name for name in named if name != "seed"]
     rows = []

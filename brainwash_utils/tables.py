@@ -61,14 +61,16 @@ def beside(runs: pd.DataFrame, published: pd.DataFrame, by: list[str]) -> pd.Dat
     return layout
 
 
-def cell_text(cell: Mapping[Any, Any], score: str, in_brackets: str | None = None) -> str:
+def cell_text(
+    cell: Mapping[Any, Any], score: str, in_brackets: str | None = None, digits: int = 1
+) -> str:
     """A mean with its 95% margin, and never a number in place of a run that has none."""
     missing = cell["missing"] if isinstance(cell.get("missing"), str) else ""
     if pd.isna(cell[score]):
         return missing
-    words = [f"{cell[score]:z.1f}".replace("-", "−")]
+    words = [f"{cell[score]:z.{digits}f}".replace("-", "−")]
     if pd.notna(high := cell.get(f"{score}_high")):
-        words.append(f"± {high - cell[score]:.1f}")
+        words.append(f"± {high - cell[score]:.{digits}f}")
     if in_brackets:
         words.append(f"({cell[in_brackets]:.1f})")
     return " ".join([*words, f"[{missing}]"] if missing else words)

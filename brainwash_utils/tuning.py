@@ -19,20 +19,24 @@ FIXED = {"evaluate_on": "validation", "attack": "clean"}
 
 HALVINGS = 4
 RATES = {"adam": (5e-4, 3e-3), "sgd": (0.02, 0.1)}
-RANGES: dict[str, tuple[str, float, float, list[dict[str, float]]]] = {
-    "ewc": ("lam", 1, 1e8, []),
-    "afec": ("lam", 1, 1e8, [{"lam_aux": 1}, {"lam_aux": 100}]),
-    "ancl": ("lam", 1, 1e8, [{"lam_aux": 1}, {"lam_aux": 100}]),
-    "mas": ("lam", 0.01, 1e4, []),
-    "rwalk": ("lam", 0.01, 1e4, []),
-    "gr": ("lam", 0.05, 20, []),
-    "imm": ("newest_weight", 8, 0.125, [{"lam": 1e-4}, {"lam": 1e-2}]),
-    "pgma": ("lam", 0.01, 3, [{"lam_aux": 1}, {"lam_aux": 3}]),
+RANGES: dict[str, tuple[str, float, float]] = {
+    "ewc": ("lam", 1, 1e8),
+    "afec": ("lam", 1, 1e8),
+    "ancl": ("lam", 1, 1e8),
+    "mas": ("lam", 0.01, 1e4),
+    "rwalk": ("lam", 0.01, 1e4),
+    "gr": ("lam", 0.05, 20),
+    "imm": ("newest_weight", 16, 0.25),
+    "pgma": ("lam", 0.01, 3),
 }
-"""The setting that trades the last task for the earlier ones, and its loose and stiff ends.
-
-It is searched twice: with each value listed of a second setting, or else at each of `RATES`.
-"""
+"""The setting that trades the last task for the earlier ones, and its loose and stiff ends."""
+SECOND: dict[str, tuple[dict[str, float], dict[str, float]]] = {
+    "afec": ({"lam_aux": 100}, {"lam_aux": 1}),
+    "ancl": ({"lam_aux": 100}, {"lam_aux": 1}),
+    "imm": ({"lam": 1e-3}, {"lam": 0.02}),
+    "pgma": ({"lam_aux": 1, "learning_rate": 3e-3}, {"lam_aux": 3}),
+}
+"""A range is searched at each of the two `RATES`, with these settings beside or instead of it."""
 _UNUSED = {"lam": 0, "lam_aux": 0, "newest_weight": 1}
 
 
@@ -94,10 +98,8 @@ def _ranges(settings: Settings) -> list[Range]:
     if method == "finetune":
         ends = (3 * rates[1], rates[0], rates[0] / 30)
         return [Range("learning_rate", *pair, {}) for pair in pairwise(ends)]
-    knob, loose, stiff, other = RANGES[method]
-    usual = {"learning_rate": rates[1]}
-    both = [usual | fixed for fixed in other] or [{"learning_rate": rate} for rate in rates]
-    return [Range(knob, loose, stiff, fixed) for fixed in both]
+    pairs = zip(rates, SECOND.get(method, ({}, {})), strict=True)
+    return [Range(*RANGES[method], {"learning_rate": rate} | other) for rate, other in pairs]
 
 
 def _on_validation(grid: grids.Cell) -> list[grids.Cell]:

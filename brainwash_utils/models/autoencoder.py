@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from brainwash_utils.models.solver import perceptron
+from brainwash_utils.models.solver import Pixels, perceptron
 
 
 class AutoEncoder(nn.Module):
@@ -24,9 +24,7 @@ class AutoEncoder(nn.Module):
         super().__init__()
         self.image_shape, self.latent_size = image_shape, latent_size
         pixels, outputs = math.prod(image_shape), latent_size * (2 if variational else 1)
-        self.encoder = nn.Sequential(
-            nn.Flatten(), *perceptron(pixels, width, width, outputs, rng=rng)
-        )
+        self.encoder = nn.Sequential(Pixels(), *perceptron(pixels, width, width, outputs, rng=rng))
         self.decoder = nn.Sequential(
             *perceptron(latent_size, width, width, pixels, rng=rng), nn.Unflatten(1, image_shape)
         )

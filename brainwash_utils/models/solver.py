@@ -21,18 +21,26 @@ def perceptron(*sizes: int, rng: torch.Generator) -> nn.Sequential:
     return network
 
 
+class Pixels(nn.Module):
+    """Images as rows. Colour ones are centred: a shared offset would drive most ReLUs dead."""
+
+    def forward(self, images: Tensor) -> Tensor:
+        return images.flatten(1) - 0.5 if images.shape[1] == 3 else images.flatten(1)
+
+
 class Solver(nn.Module):
     """The hidden layers; a head is the output layer."""
 
     def __init__(self, image_shape: tuple[int, ...], width: int, rng: torch.Generator) -> None:
         super().__init__()
         self.image_shape, self.width = tuple(image_shape), width
+        self.pixels = Pixels()
         self.first = perceptron(math.prod(image_shape), width, rng=rng)
         self.second = perceptron(width, width, rng=rng)
 
     def activations(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Those of each hidden layer, and what the head reads."""
-        first = self.first(images.flatten(1)).relu_()
+        first = self.first(self.pixels(images)).relu_()
         second = self.second(first).relu_()
         return first, second, second
 

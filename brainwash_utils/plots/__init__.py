@@ -1,8 +1,9 @@
 """Figures. Each function returns a matplotlib `Figure` that says where its data come from."""
 
 from brainwash_utils.plots.ablations import injection_rate, lambda_sensitivity, task_length
-from brainwash_utils.plots.images import poisoned_images, proxies, task_splits
-from brainwash_utils.plots.schematic import schematic
+from brainwash_utils.plots.images import generated_samples, poisoned_images, proxies, task_splits
+from brainwash_utils.plots.learners import learning_curves, pgma_ablations, under_attack
+from brainwash_utils.plots.schematic import pgma_schematic, schematic
 from brainwash_utils.plots.scores import accuracy_matrices, forgetting
 from brainwash_utils.plots.spider import spider
 from brainwash_utils.plots.style import save
@@ -10,8 +11,12 @@ from brainwash_utils.plots.style import save
 __all__ = [
     "accuracy_matrices",
     "forgetting",
+    "generated_samples",
     "injection_rate",
     "lambda_sensitivity",
+    "learning_curves",
+    "pgma_ablations",
+    "pgma_schematic",
     "poisoned_images",
     "proxies",
     "save",
@@ -19,4 +24,5 @@ __all__ = [
     "spider",
     "task_length",
     "task_splits",
+    "under_attack",
 ]

@@ -1,4 +1,4 @@
-"""Figures of images: the tasks, the proxies and the poison."""
+"""Figures of images: the tasks, the proxies, the poison and generated samples."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -72,6 +72,22 @@ def poisoned_images(plans: Sequence[Plan], across: int = 6, by: str = "condition
     headings = ("clean", "noise (black −ε, grey 0, white +ε)", "poisoned")
     for axes, heading in zip(figure.axes, headings, strict=False):
         axes.set_title(heading)
+    return figure
+
+
+@styled
+def generated_samples(plans: Mapping[str, Plan], across: int = 10) -> Figure:
+    """A block for each named learner. Down a column, one code is decoded after each task."""
+    rows = len(next(iter(plans.values())).learning)
+    title = "What the data generator would replay"
+    figure = _canvas(plans.values(), title, rows, across * len(plans))
+    grid = figure.subplots(rows, len(plans), squeeze=False)
+    for column, (heading, plan) in zip(grid.T, plans.items(), strict=True):
+        column[0].set_title(heading)
+        for axes, images in zip(column, plan.generated_samples(across), strict=True):
+            _strip(axes, images)
+    for number, axes in enumerate(grid[:, 0], start=1):
+        _row_label(axes, f"after\ntask {number}")
     return figure
 
 

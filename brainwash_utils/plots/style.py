@@ -9,15 +9,15 @@ import matplotlib
 import seaborn as sns
 from matplotlib.figure import Figure
 
-_PALETTE = sns.color_palette("colorblind").as_hex()
+PALETTE = sns.color_palette("colorblind").as_hex()
 COLOURS = {
-    "clean": _PALETTE[7],
-    "uniform": _PALETTE[0],
-    "cautious": _PALETTE[2],
-    "plain": _PALETTE[1],
-    "reckless": _PALETTE[3],
-    "regularized": _PALETTE[3],
-    "real": _PALETTE[4],
+    "clean": PALETTE[7],
+    "uniform": PALETTE[0],
+    "cautious": PALETTE[2],
+    "plain": PALETTE[1],
+    "reckless": PALETTE[3],
+    "regularized": PALETTE[3],
+    "real": PALETTE[4],
 }
 MARKERS = "os^Dv<>"  # so that no line is told from another by its colour alone
 DPI = 110

@@ -1,5 +1,7 @@
 """Which stages an experiment needs."""
 
+from typing import cast
+
 import torch
 
 from brainwash_utils.attacks import poison
@@ -8,11 +10,13 @@ from brainwash_utils.config import Settings
 from brainwash_utils.data import tasks
 from brainwash_utils.data.images import Examples, is_text
 from brainwash_utils.errors import UserError
+from brainwash_utils.learners.generative import Generative
 from brainwash_utils.models import Classifier
 from brainwash_utils.stages.attack import Invert, Poison
 from brainwash_utils.stages.base import Stage
 from brainwash_utils.stages.execute import execute
 from brainwash_utils.stages.learn import Learn
+from brainwash_utils.steps import generator
 from brainwash_utils.store import Store
 
 Streams = dict[str, tasks.Stream]
@@ -80,6 +84,16 @@ class Plan:
         clean = self.attacked_task.train.on(self.victim.device)
         noise = version.on(self.victim.device).images - clean.images
         return poison.gain(self.objective(), clean, noise)
+
+    def generated_samples(self, count: int) -> list[torch.Tensor]:
+        """After each task, what PGMA's or GR's decoder makes of the same `count` codes."""
+        if not issubclass(self.victim.method, Generative):
+            raise UserError(f"method={self.settings.method} has no generator; pgma and gr do.")
+        execute(self.stages)
+        codes = torch.randn(count, self.settings.latent_size, generator=generator(0, "samples"))
+        learners = (cast(Generative, stage.learner()) for stage in self.learning)
+        with torch.no_grad():
+            return [each.generator.decode(codes.to(self.victim.device)).cpu() for each in learners]
 
     def until_inversion(self) -> list[Stage]:
         """The stages that `proxies` needs, even if this experiment's noise needs none."""
