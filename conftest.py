@@ -22,6 +22,8 @@ SHORTER_GRIDS = {
     "06_lambda_sensitivity": "lam = [1e4, 1e5]",
     "07_injection_rate": "injection_rate, epsilon = [0.25, 1], 0.3",
     "09_task_length": "attacked_task = [3, 5]",
+    "10_pgma": 'split = "disjoint"',
+    "11_pgma_comparison": 'method, heads = ["pgma", "gr", "ewc"], "multi"',
 }
 """nbval runs these studies at full `demo` size, but on fewer cells, to keep `make test` short."""
 

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from brainwash_utils import grids, paper, tables
+from brainwash_utils.config import resolve
 from brainwash_utils.presets import BENCHMARKS, benchmark_name
 from brainwash_utils.summary import summarize
 
@@ -38,6 +39,13 @@ def benchmarks(grid: Mapping[str, Any]) -> list[grids.Cell]:
             splits = {pair for pair in splits if pair[0] == cell["split"]} or splits
         cells += [{"split": s, "tasks": t} | cell | _SETTING for s, t in sorted(splits)]
     return cells
+
+
+def longest(cells: list[grids.Cell]) -> list[grids.Cell]:
+    """The seeds of the first data set's benchmark with the most tasks; a disjoint one if any."""
+    first = [cell for cell in cells if cell["dataset"] == cells[0]["dataset"]]
+    best = max(first, key=lambda cell: (cell["split"] == "disjoint", resolve(cell).tasks))
+    return [cell for cell in first if cell | {"seed": None} == best | {"seed": None}]
 
 
 def named(runs: pd.DataFrame) -> pd.DataFrame:

@@ -99,7 +99,7 @@ def provenance(table: pd.DataFrame) -> str:
     def values(name: str) -> str:
         return ", ".join(str(value) for value in table[name].unique())
 
-    names = [name for name in Settings.model_fields if name != "threads"]
+    names = [name for name in Settings.model_fields if name != "threads" and name in table]
     rows = [dict(zip(names, row, strict=True)) for row in table[names].itertuples(index=False)]
     departed = {change.partition("=")[0] for row in rows for change in resolve(row).departures()}
     changes = [

@@ -104,6 +104,8 @@ records.side_by_side(paper.conditions("cifar100", "ewc", epsilon=0.3))
 # | [07](07_injection_rate.ipynb) | How much data must the attacker touch? (Figure 5) |
 # | [08](08_inversion_variants.ipynb) | How good must the proxies be? (Table 2) |
 # | [09](09_task_length.ipynb) | Does it matter when the attack comes? (Table 3) |
+# | [10](10_pgma.ipynb) | Can a learner remember without being told the task? (PGMA's poster) |
+# | [11](11_pgma_comparison.ipynb) | Does a generated past protect against BrainWash? (ours) |
 #
 # ## Verdict
 #

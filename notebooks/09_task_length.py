@@ -110,7 +110,7 @@ def differences(runs):
 notebook.verdicts(differences, *recorded.values())
 
 # %% [markdown]
-# And for the run above:
+# And for the run above. Next: [10, PGMA](10_pgma.ipynb).
 
 # %% tags=["nbval-ignore-output"]
 notebook.verdicts(differences, table)

@@ -3,6 +3,7 @@ import torch
 
 import brainwash_utils as bw
 from brainwash_utils.learners import METHODS
+from brainwash_utils.presets import OWN_SOLVER
 from brainwash_utils.stages import execute
 from tests.helpers import TINY
 
@@ -42,10 +43,8 @@ def stage_tensors(**settings):
 @pytest.mark.parametrize("method", METHODS)
 def test_replayed_graphs_compute_what_the_cpu_computes(method, double_precision):
     settings = TINY | {"method": method, "lam": 2, "lam_aux": 3, "mode": "cautious"}
-    settings |= {
-        "images_per_class": 30,
-        "learning_rate": 0.001,
-    }  # several batches, one of them short
+    settings |= {"images_per_class": 30, "learning_rate": 0.001}  # the last batch is short
+    settings |= {"width": 8} if method in OWN_SOLVER else {}
     cpu, gpu = (stage_tensors(**settings | {"device": device}) for device in ("cpu", "cuda"))
     torch.testing.assert_close(gpu, cpu, atol=1e-5, rtol=1e-4)
 

@@ -16,6 +16,8 @@ from tests.helpers import TINY
 GOLDEN = Path(__file__).with_name("golden.json")
 
 PINNED = {"lam": 1e4, "lam_aux": 5, "penalty": "explicit"}  # so that a preset may change
+SOLVER = {"width": 8, "learning_rate": 0.003, "lam": 0.5, "newest_weight": 2}
+SOLVER |= {"latent_size": 4, "generated_share": 0.25}
 CASES = {
     "reckless": {},
     "cautious exact": {"mode": "cautious", "solver": "exact", "inversion": "plain"},
@@ -24,6 +26,9 @@ CASES = {
         method: {"attack": "clean", "method": method, "lam": 10, "penalty": "implicit"}
         for method in ("afec", "ancl", "mas", "rwalk")
     },
+    "pgma": SOLVER | {"method": "pgma", "inversion": "decoder"},
+    "gr": SOLVER | {"method": "gr", "heads": "multi", "split": "shuffled"},
+    "imm": SOLVER | {"method": "imm", "attack": "clean"},
 }
 
 

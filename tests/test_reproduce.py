@@ -13,7 +13,7 @@ from tests.helpers import ROOT, TINY, command, pairs
 from tests.test_notebooks import printed
 
 FOLDER = ROOT / "notebooks"
-STUDIES = ["05", "06", "07", "08", "09"]
+STUDIES = ["05", "06", "07", "08", "09", "10", "11"]
 
 
 def stored():
@@ -46,7 +46,7 @@ def test_a_study_runs_alone_and_computes_just_what_its_dry_run_listed(name, tmp_
     assert (
         {p.stem for p in figures.glob("*.png")} == {p.stem for p in figures.glob("*.pdf")} != set()
     )
-    assert len(list(figures.glob("*_runs.csv"))) == 1
+    assert len(list(figures.glob("*_runs.csv"))) == (2 if name == "10" else 1)
     assert (figures / "table_1.tex").is_file() == (name == "05")
 
 

@@ -90,7 +90,7 @@ def tune(pairs: Grid = None, record: Record = None) -> None:
     from brainwash_utils import tuning
 
     _check_record(record)
-    _report(tuning.tune(**grid), record)
+    _report(tuning.tune(**grid), record, grid=False)
 
 
 def _check_record(path: Path | None) -> None:
@@ -101,13 +101,13 @@ def _check_record(path: Path | None) -> None:
         records.existing(path)
 
 
-def _report(runs: "pd.DataFrame", record: Path | None) -> None:
+def _report(runs: "pd.DataFrame", record: Path | None, *, grid: bool = True) -> None:
     from brainwash_utils import records
     from brainwash_utils.cli import sweeps
 
     print(sweeps.means(runs))
     if "best" in runs:
-        print(f"\n{sweeps.winners(runs)}")
+        print(f"\n{sweeps.winners(runs, grid=grid)}")
     # A failure such as a full disk says nothing of the experiment, and a rerun may put it right.
     failed = runs["status"] == "failed"
     if record and not failed.all():

@@ -1,11 +1,13 @@
-"""`brainwash sweep` and `brainwash search`: what they print."""
+"""`brainwash sweep`, `search` and `tune`: what they print."""
 
 import pandas as pd
 
 from brainwash_utils import records, tables
+from brainwash_utils.presets import TUNED_SETTINGS
 from brainwash_utils.summary import summarize
 
 SHOWN = ("forgetting", "last_accuracy", "mean_accuracy")
+VICTIM = ("split", "tasks", "heads", "network", "optimizer", "merge")
 ASCII = str.maketrans({"−": "-", "±": "+-"})
 
 
@@ -19,15 +21,21 @@ def means(runs: pd.DataFrame) -> str:
     return "\n".join([records.provenance(runs), "", shown.to_string(index=False), *errors])
 
 
-def winners(runs: pd.DataFrame) -> str:
+def winners(runs: pd.DataFrame, *, grid: bool) -> str:
+    """A line for each victim, with the settings that were varied for it or that it needs."""
     lines = []
-    for (dataset, method), tried in runs.groupby(["dataset", "method"], sort=False):
-        best = tried[tried["best"]].drop_duplicates(["lam", "lam_aux"])
-        for lam, lam_aux in best[["lam", "lam_aux"]].to_numpy():
-            edge = tried["lam"].nunique() > 1 and lam in (tried["lam"].min(), tried["lam"].max())
+    victim = [name for name in VICTIM if runs[name].nunique() > 1]
+    for _, tried in runs.groupby(["dataset", "method", *victim], sort=False):
+        named = [name for name in TUNED_SETTINGS if tried[name].nunique() > 1]
+        named += [name for name in ("lam", "lam_aux") if tried[name].any() and name not in named]
+        for best in tried[tried["best"]].drop_duplicates(named or "lam").to_dict("records"):
+            ends = (tried["lam"].min(), tried["lam"].max())
+            edge = grid and ends[0] < ends[1] and best["lam"] in ends
             lines.append(
-                f"Best for {method} on {dataset}: lam={lam:g}"
-                + (f" lam_aux={lam_aux:g}" if tried["lam_aux"].any() else "")
+                f"Best for {best['method']} on {best['dataset']}"
+                + "".join(f", {name}={best[name]}" for name in victim)
+                + ": "
+                + " ".join(f"{name}={best[name]:g}" for name in TUNED_SETTINGS if name in named)
                 + (". That is an end of the range, so try beyond it." if edge else "")
             )
     return "\n".join(lines) or "No value finished on every seed."

@@ -35,7 +35,8 @@ class Plan:
         if stream not in streams:
             streams[stream] = tasks.load(store, **settings.pick(*tasks.SETTINGS))
         self.tasks, self.sample = streams[stream]
-        if is_text(self.tasks[0].train.images):
+        self.holds_text = is_text(self.tasks[0].train.images)
+        if self.holds_text:
             _check_fit_for_text(settings)
         *earlier, self.attacked_task = self.tasks[: settings.attacked_task]
 

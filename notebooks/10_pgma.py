@@ -1,0 +1,205 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3 (ipykernel)
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # 10 · Can a learner remember without being told the task?
+#
+# Every learner so far had a head for each task, and was told at test time which one to use. This
+# notebook takes that help away: **one head** must tell all the classes apart. It builds **PGMA**
+# (parameter generation and model adaptation), from the poster of Hu, Lin, Liu, Tao, Tao, Zhao, Ma
+# and Yan, and tests it on the poster's benchmarks. Nobody attacks here; notebook 11 does that.
+
+# %% tags=["parameters"]
+# Parameters. None takes the preset's value. Any setting in docs/settings.md can be added.
+preset = "demo"
+dataset = None  # MNIST, or a list such as ["mnist", "cifar10", "dbpedia", "thucnews"]
+seed = 0  # a list such as [0, 1, 2] gives intervals
+device = "auto"
+split = None  # with these two unset, each of the poster's splits of the data set
+tasks = None
+figure_folder = None
+
+# %% tags=["plan"]
+from brainwash_utils import claims, learners, notebook, paper, plots, poster, records, studies
+from brainwash_utils.models.solver import AdaptedSolver
+
+page = notebook.Page(
+    globals(),
+    varies=("method", "merge", "heads", "network", "attack"),
+    sweeps=("dataset", "seed", "split", "tasks"),
+    usual={"dataset": "mnist_sample" if preset == "demo" else "mnist"},
+)
+benchmarks = poster.benchmarks(page.settings)
+compared = page.will_run(cell | each for cell in benchmarks for each in poster.LEARNERS.values())
+longest = poster.longest(benchmarks)
+ablated = page.will_run(
+    cell | each | {"method": "pgma"} for cell in longest for each in poster.ABLATIONS.values()
+)
+
+# %% [markdown]
+# ## How does PGMA work?
+
+# %%
+page.show(plots.pgma_schematic(), "pgma_schematic")
+
+# %% [markdown]
+# **Predicting.** The solver is a perceptron with two hidden layers. Most of its weights,
+# $\theta_0$, are ordinary ones that all images share. The rest, $p$, are made for each image by the
+# dynamic parameter generator (DPG), from the image's code:
+#
+# $$p = \mathrm{DPG}\big(E(x)\big), \qquad \hat{y} = \mathrm{solver}\big(x;\, [\theta_0; p]\big).$$
+#
+# No other image takes part, so a prediction does not depend on its batch-mates.
+
+# %%
+notebook.source(AdaptedSolver.generated_weights, AdaptedSolver.activations)
+
+# %% [markdown]
+# **Remembering.** The encoder $E$ and a decoder $D$ form a Wasserstein auto-encoder, which learns
+# to spread its codes like a standard normal. So a random code $z$ decodes to something like a past
+# image, $x' = D_\text{old}(z)$, and no real one needs to be kept. While the next task is learnt,
+# three constraints hold the past in place, with $a_k$ the output of the solver's layer $k$:
+#
+# | Constraint | Keeps small | Weight |
+# |---|---|---|
+# | 1. Solver | $\sum_k \lVert a_k(x') - a_k^\text{old}(x') \rVert$ | $\lambda$ |
+# | 2. Encoder | $\lVert E(x') - z \rVert$ | $\lambda_\text{aux}$ |
+# | 3. Decoder | $\lVert D(z) - x' \rVert$ | $\lambda_\text{aux}$ |
+
+# %%
+notebook.source(learners.PGMA.loss, learners.PGMA.generator_loss)
+
+# %% [markdown]
+# ## What does its generator remember?
+
+# %%
+ablation_runs = page.run(ablated, "pgma_ablations")
+whole, _, unconstrained, *_ = ablated
+if not whole.holds_text:
+    shown = {"PGMA": whole, "without the generator's constraints": unconstrained}
+    page.show(plots.generated_samples(shown), "pgma_samples")
+
+# %% [markdown]
+# **Reading.** Go down a column: it is one code, decoded after each task. With the constraints, most
+# codes keep their old image, and some are taken over by a new class. Without them, the newest task
+# takes every code, and nothing of the earlier ones is left to replay.
+#
+# ## How does it compare with the poster's baselines?
+#
+# All use the same solver, with one shared head.
+#
+# | Learner | What protects the earlier tasks |
+# |---|---|
+# | Adam | Nothing: plain fine-tuning |
+# | EWC | The springs of notebook 02 |
+# | GR | Generative replay: an auto-encoder makes up old images, and the old solver labels them |
+# | IMM | It averages each task's weights: plainly (mean), or by Fisher information (mode) |
+#
+# In a **disjoint** split each task brings new classes. In a **shuffled** one each task has all the
+# classes, with the pixels moved about in a way of its own.
+# [PGMA and its baselines](../docs/pgma.md) says how each learner was tuned.
+
+# %%
+table = page.run(compared, "poster")
+finished = [plan for plan, status in zip(compared, table["status"], strict=True) if status == "ok"]
+page.show(plots.learning_curves([studies.result(plan) for plan in finished]), "pgma_curves")
+
+# %% [markdown]
+# **Reading.** On a disjoint split, a learner that keeps only the newest of $t$ tasks falls along
+# $100/t$. Springs hardly change that: they hold the old features, but nothing teaches the head to
+# tell an old class from a new one, since it never sees the two together. Replay does.
+#
+# ## The poster's two tables
+#
+# Mean accuracy (%) over all tasks, after the last. The poster's numbers are for the whole of each
+# data set, so ours on a sample will be lower.
+
+
+# %% tags=["nbval-ignore-output"]
+def show_tables(runs):
+    print(records.provenance(runs))
+    for published in (paper.poster_table_1(), paper.poster_table_2()):
+        if not (layout := poster.table(runs, published)).empty:
+            notebook.display(layout)
+
+
+show_tables(table)
+
+# %% [markdown]
+# ## Which part does the work?
+#
+# The same PGMA, with one part taken out at a time and nothing retuned.
+
+# %%
+page.show(plots.pgma_ablations(ablation_runs), "pgma_ablations")
+
+# %%
+score = poster.named(ablation_runs).groupby("ablation")["mean_accuracy"].mean()
+notebook.verdict(
+    "PGMA ends at least 20 points higher with its constraints than without",
+    score["the whole of PGMA"] - score["no constraints at all"] >= 20,
+)
+
+# %% [markdown]
+# **Reading.** A part matters as far as its bar falls short of the top one. Without generated
+# weights, PGMA is a form of generative replay; if that bar is level with the top one, replay
+# explains the result, and parameter generation does not.
+#
+# ## Our recorded runs
+#
+# Every cell of both tables, at the `paper` preset. MNIST is whole. The other three are samples, and
+# the poster does not say how it represents CIFAR-10 or text: ours are raw pixels and hashed
+# n-grams. So only the MNIST columns test the poster's numbers, and the others test its order of
+# methods.
+
+# %%
+recorded = records.recorded("poster")
+show_tables(recorded)
+
+# %%
+recorded_ablations = records.recorded_scales("pgma_ablations")
+for name, runs in recorded_ablations.items():
+    page.show(plots.pgma_ablations(runs), f"recorded_pgma_ablations_{name}")
+
+# %% [markdown]
+# ## Verdicts
+#
+# The poster's claim is that PGMA outperforms each baseline. Differences are judged as in notebook
+# 05, for each benchmark on its own.
+
+
+# %%
+def against_baselines(runs):
+    accuracy = claims.BySeed(poster.named(runs), "mean_accuracy")
+    return {
+        f"PGMA beats {name} on every benchmark": (
+            accuracy("benchmark", learner="PGMA") - accuracy("benchmark", learner=name)
+        )
+        for name in poster.LEARNERS
+        if name != "PGMA"
+    }
+
+
+def against_ablations(runs):
+    accuracy = claims.BySeed(poster.named(runs), "mean_accuracy")
+    everything, *parts = poster.ABLATIONS
+    return {
+        f"PGMA does worse with {part}": accuracy(ablation=everything) - accuracy(ablation=part)
+        for part in parts
+    }
+
+
+notebook.verdicts(against_baselines, recorded)
+notebook.verdicts(against_ablations, *recorded_ablations.values())
+
+# %% [markdown]
+# And for the runs above. Next: [11, PGMA under attack](11_pgma_comparison.ipynb).
+
+# %% tags=["nbval-ignore-output"]
+notebook.verdicts(against_baselines, table)
+notebook.verdicts(against_ablations, ablation_runs)
