@@ -18,6 +18,7 @@ FACTORS = (0.01, 0.1, 1, 10, 100)
 FIXED = {"evaluate_on": "validation", "attack": "clean"}
 
 HALVINGS = 4
+SETBACK = 2  # points of mean accuracy: more than a seed's noise
 RATES = {"adam": (5e-4, 3e-3), "sgd": (0.02, 0.1)}
 RANGES: dict[str, tuple[str, float, float]] = {
     "ewc": ("lam", 1, 1e8),
@@ -45,13 +46,22 @@ class Range(NamedTuple):
     loose: float
     stiff: float
     fixed: dict[str, float]
+    skipped: "Range | None" = None  # the other half, at the latest halving
+    reached: float = 0  # the mean accuracy there
 
     def middle(self) -> dict[str, float]:
         return self.fixed | {self.knob: float(f"{math.sqrt(self.loose * self.stiff):.2g}")}
 
-    def half(self, *, stiffer: bool) -> "Range":
-        middle = self.middle()[self.knob]
-        return self._replace(loose=middle) if stiffer else self._replace(stiff=middle)
+    def after(self, accuracy: float, lead: float) -> "Range":
+        """What is left to search, given the middle's mean accuracy and the earlier tasks' lead."""
+        middle, stiffer = self.middle()[self.knob], lead < 0  # a diverged run was too stiff
+        onwards = self.skipped is not None and stiffer == (self.skipped.stiff == self.loose)
+        if self.skipped and onwards and accuracy < self.reached - SETBACK:
+            return self.skipped  # the last task is simply easier or harder than the others
+        loose = Range(self.knob, self.loose, middle, self.fixed)
+        stiff = Range(self.knob, middle, self.stiff, self.fixed)
+        chosen, other = (stiff, loose) if stiffer else (loose, stiff)
+        return chosen._replace(skipped=other, reached=accuracy)
 
 
 def search(**grid: Any) -> pd.DataFrame:
@@ -70,7 +80,8 @@ def tune(**grid: Any) -> pd.DataFrame:
     """Give every victim the same number of trials on validation images, and mark its `best`.
 
     Each trial halves one of the method's `RANGES`: towards its loose end if the earlier tasks came
-    out more accurate than the last one, and else towards its stiff end.
+    out more accurate than the last one, and else towards its stiff end. If that costs accuracy
+    and still does not even them out, it turns to the other half.
     """
     if given := [name for name in TUNED_SETTINGS if grid.get(name) is not None]:
         raise UserError(f"Tuning chooses {given[0]}, so leave it out.")
@@ -82,10 +93,11 @@ def tune(**grid: Any) -> pd.DataFrame:
         cells = [victim | _UNUSED | each.middle() for victim, each in searches]
         plans = [studies.plans([c | {"seed": seed} for seed in seeds], streams) for c in cells]
         trials.append(table := studies.table([plan for group in plans for plan in group]))
-        lead = (table["past_accuracy"] - table["last_accuracy"]).to_numpy()
+        scores = table[["mean_accuracy", "past_accuracy", "last_accuracy"]].to_numpy()
+        means = scores.reshape(len(cells), -1, 3).mean(axis=1)  # over the seeds
         searches = [
-            (victim, each.half(stiffer=bool(by_seed.mean() < 0)))  # a diverged one was too stiff
-            for (victim, each), by_seed in zip(searches, lead.reshape(len(cells), -1), strict=True)
+            (victim, each.after(mean, past - last))
+            for (victim, each), (mean, past, last) in zip(searches, means, strict=True)
         ]
     table = pd.concat(trials, ignore_index=True)
     return table.assign(best=is_best(table, TUNED_SETTINGS))

@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import brainwash_utils as bw
 from brainwash_utils import paper, plots, poster, records, tuning, victims
@@ -72,7 +74,26 @@ def test_the_defaults_are_the_winners_of_equally_many_trials():
         assert settings.pick(*table) == row
 
 
-def test_tuning_moves_towards_balance_and_marks_each_victims_best(brainwash):
+def tried(accuracy, lead):
+    """The powers of ten that a search from 1 to 1e8 tries, on a made-up learner."""
+    search, powers = tuning.Range("lam", 1, 1e8, {}), []
+    for _ in range(4):
+        powers.append(power := round(np.log10(search.middle()["lam"]), 1))
+        search = search.after(accuracy(power), lead(power))
+    return powers
+
+
+@given(st.floats(0, 8))
+def test_a_search_finds_a_narrow_peak_where_the_tasks_balance(peak):
+    powers = tried(lambda power: 50 + 40 * (abs(power - peak) <= 0.5), lambda power: power - peak)
+    assert min(abs(power - peak) for power in powers) <= 0.5
+
+
+def test_a_search_turns_back_if_the_last_task_always_leads():
+    assert tried(lambda power: 90 - 5 * abs(power - 3), lambda _: -10) == [4, 6, 2, 3]
+
+
+def test_tuning_gives_equal_trials_and_marks_each_victims_best(brainwash):
     settings = {k: v for k, v in TINY.items() if k != "batch_size"} | {"tasks": 2, "width": 8}
     table = bw.tune(**settings, method=["imm", "finetune"], heads="shared")
     assert table.groupby("method").size().tolist() == [8, 8]
@@ -81,25 +102,22 @@ def test_tuning_moves_towards_balance_and_marks_each_victims_best(brainwash):
         assert trials.loc[trials["best"], "mean_accuracy"].tolist() == [
             trials["mean_accuracy"].max()
         ]
-    for _, line in table[table["method"] == "imm"].groupby("lam"):
-        kept_more = (line["past_accuracy"] >= line["last_accuracy"]).tolist()
-        assert (np.diff(line["newest_weight"]) > 0).tolist() == kept_more[:-1]
     best = table[table["best"] & (table["method"] == "imm")].iloc[0]
     printed = brainwash("tune", *pairs(settings), "method=imm")[1]
     assert f"lam={best['lam']:g} newest_weight={best['newest_weight']:g}\n" in printed
 
 
 @pytest.mark.parametrize(
-    ("given", "cause"),
+    ("settings", "cause"),
     [
         ({"method": "pgma", "lam": 1}, "chooses lam"),
         ({}, "network=mlp"),
         ({"attack": "uniform"}, "attack=clean"),
     ],
 )
-def test_tuning_refuses_what_it_cannot_honour(given, cause):
+def test_tuning_refuses_what_it_cannot_honour(settings, cause):
     with pytest.raises(bw.UserError, match=cause):
-        bw.tune(**given)
+        bw.tune(**settings)
 
 
 def test_compared_victims_learn_the_same_tasks_and_only_one_kind_has_batch_norm():
