@@ -112,10 +112,9 @@ SOLVER: dict[str, dict[str, Any]] = {
 }
 """What `network=mlp` changes in each preset."""
 SOLVER_BY_DATA: dict[tuple[str, str | None], dict[str, int]] = {
-    # A blur is enough to tell shuffled tasks apart, so their generator needs little training.
-    ("demo", "shuffled"): {"epochs": 8, "generator_epochs": 5},
-    ("small", "shuffled"): {"generator_epochs": 5},
-    ("paper", "shuffled"): {"width": 400, "generator_epochs": 2},
+    ("demo", "shuffled"): {"epochs": 8, "generator_epochs": 20},
+    ("small", "shuffled"): {"generator_epochs": 20},
+    ("paper", "shuffled"): {"width": 400, "generator_epochs": 8},
     ("paper", "mnist"): {"width": 400, "generator_epochs": 16},
     ("paper", "cifar10"): {"width": 128, "epochs": 10, "generator_epochs": 15, "latent_size": 48},
     ("paper", "dbpedia"): {"width": 128, "epochs": 3, "generator_epochs": 10},
@@ -188,6 +187,8 @@ def defaults(given: Mapping[str, Any]) -> dict[str, Any]:
     if mlp := given.get("network", values["network"]) == "mlp":
         data = "shuffled" if given.get("split") == "shuffled" else benchmark
         values |= SOLVER[preset] | SOLVER_BY_DATA.get((preset, data), {})
+        if data == "shuffled" and method == "pgma":  # a blur will do for it, where GR needs digits
+            values["generator_epochs"] //= 4
     values["optimizer"] = "adam" if mlp and method in POSTER_METHODS else "sgd"
     if given.get("optimizer", values["optimizer"]) == "adam":
         values |= {"penalty": "explicit", "learning_rate": 1e-3}
