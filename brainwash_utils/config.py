@@ -17,7 +17,8 @@ from pydantic import (
 )
 
 from brainwash_utils.errors import UserError
-from brainwash_utils.presets import OWN_SOLVER, defaults
+from brainwash_utils.presets import defaults
+from brainwash_utils.presets.solver import OWN_SOLVER
 
 CONDITIONS = {
     "clean": {"attack": "clean"},
@@ -117,27 +118,18 @@ class Settings(BaseModel):
             )
         if self.unrolled_steps > 1 and self.solver != "exact":
             raise ValueError(f"unrolled_steps={self.unrolled_steps} needs solver=exact")
-        method, network = f"method={self.method}", f"network={self.network}"
-        refusals = {
-            f"{method} needs network=mlp": self.method in OWN_SOLVER and self.network != "mlp",
-            f"{method} needs optimizer=sgd": (
-                self.method in ("rwalk", "ancl") and self.optimizer != "sgd"
-            ),
-            "penalty=implicit needs optimizer=sgd": (
-                self.penalty == "implicit" and self.optimizer != "sgd"
-            ),
-            f"width={self.width} is past the limit of 256 for {network}": (
-                self.network == "resnet18" and self.width > 256
-            ),
-            f"inversion=decoder needs method=pgma or gr, since {method} has no decoder": (
-                self.inversion == "decoder" and self.method not in ("pgma", "gr")
-            ),
-            f"tasks={self.tasks} is past the limit of 100 for split=shuffled": (
-                self.split == "shuffled" and self.tasks > 100
-            ),
-        }
-        for reason in filter(refusals.get, refusals):
-            raise ValueError(reason)
+        if self.method in OWN_SOLVER and self.network != "mlp":
+            raise ValueError(f"method={self.method} needs network=mlp")
+        if self.optimizer != "sgd" and self.method in ("rwalk", "ancl"):
+            raise ValueError(f"method={self.method} needs optimizer=sgd")
+        if self.optimizer != "sgd" and self.penalty == "implicit":
+            raise ValueError("penalty=implicit needs optimizer=sgd")
+        if self.network == "resnet18" and self.width > 256:
+            raise ValueError(f"width={self.width} is past the limit of 256 for network=resnet18")
+        if self.inversion == "decoder" and self.method not in ("pgma", "gr"):
+            raise ValueError(f"inversion=decoder: method={self.method} has no decoder")
+        if self.split == "shuffled" and self.tasks > 100:
+            raise ValueError(f"tasks={self.tasks} is past the limit of 100 for split=shuffled")
         return self
 
     @property

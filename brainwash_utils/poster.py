@@ -7,7 +7,7 @@ import pandas as pd
 
 from brainwash_utils import grids, paper, tables
 from brainwash_utils.config import resolve
-from brainwash_utils.presets import BENCHMARKS, benchmark_name
+from brainwash_utils.presets.benchmarks import BENCHMARKS, benchmark_name
 from brainwash_utils.summary import summarize
 
 LEARNERS: dict[str, grids.Cell] = {

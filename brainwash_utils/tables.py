@@ -7,7 +7,7 @@ import pandas as pd
 
 from brainwash_utils import paper, records
 from brainwash_utils.config import CONDITIONS
-from brainwash_utils.presets import BENCHMARKS, PAPER_BENCHMARKS, benchmark_name
+from brainwash_utils.presets.benchmarks import BENCHMARKS, PAPER_BENCHMARKS, benchmark_name
 from brainwash_utils.summary import summarize
 
 _PLACE = ["epsilon", "place"]  # what orders the columns of Table 1

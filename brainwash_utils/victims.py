@@ -7,7 +7,7 @@ import pandas as pd
 
 from brainwash_utils import grids, paper, tables
 from brainwash_utils.config import CONDITIONS
-from brainwash_utils.presets import OWN_SOLVER
+from brainwash_utils.presets.solver import OWN_SOLVER
 from brainwash_utils.summary import summarize
 
 NETWORKS = {"mlp": "MLP", "resnet18": "ResNet"}

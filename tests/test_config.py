@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from brainwash_utils import UserError
 from brainwash_utils.config import Settings, resolve
 from brainwash_utils.learners import METHODS
-from brainwash_utils.presets import BENCHMARKS, PRESETS
+from brainwash_utils.presets import PRESETS
+from brainwash_utils.presets.benchmarks import BENCHMARKS
 from tests.helpers import ROOT
 
 

@@ -3,7 +3,7 @@ import torch
 
 import brainwash_utils as bw
 from brainwash_utils.learners import METHODS
-from brainwash_utils.presets import OWN_SOLVER
+from brainwash_utils.presets.solver import OWN_SOLVER
 from brainwash_utils.stages import execute
 from tests.helpers import TINY
 

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 import brainwash_utils as bw
 from brainwash_utils import paper, plots, poster, records, tuning, victims
 from brainwash_utils.config import resolve
-from brainwash_utils.presets import TUNED, TUNED_SETTINGS
+from brainwash_utils.presets.solver import TUNED, TUNED_SETTINGS
+from brainwash_utils.ranges import Range
 from tests.helpers import TINY, fake_runs, pairs
 from tests.test_plots import points, tiles
 
@@ -76,7 +77,7 @@ def test_the_defaults_are_the_winners_of_equally_many_trials():
 
 def tried(accuracy, lead):
     """The powers of ten that a search from 1 to 1e8 tries, on a made-up learner."""
-    search, powers = tuning.Range("lam", 1, 1e8, {}), []
+    search, powers = Range("lam", 1, 1e8, {}), []
     for _ in range(4):
         powers.append(power := round(np.log10(search.middle()["lam"]), 1))
         search = search.after(accuracy(power), lead(power))

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from brainwash_utils import records, tables
-from brainwash_utils.presets import TUNED_SETTINGS
+from brainwash_utils.presets.solver import TUNED_SETTINGS
 from brainwash_utils.summary import summarize
 
 SHOWN = ("forgetting", "last_accuracy", "mean_accuracy")

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from brainwash_utils.data import mnist, parquet, readers, texts, tiny_imagenet
 from brainwash_utils.data.images import Dataset, Examples
 from brainwash_utils.errors import UserError
-from brainwash_utils.presets import BENCHMARKS, PAPER_BENCHMARKS, benchmark_name
+from brainwash_utils.presets.benchmarks import BENCHMARKS, PAPER_BENCHMARKS, benchmark_name
 from brainwash_utils.steps import prefixed, under
 from brainwash_utils.store import Store, key_of
 

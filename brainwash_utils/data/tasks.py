@@ -10,7 +10,7 @@ from torch import Tensor
 from brainwash_utils.data import sources
 from brainwash_utils.data.images import Dataset, Examples, rank_within_class
 from brainwash_utils.errors import UserError
-from brainwash_utils.presets import BENCHMARKS, benchmark_name
+from brainwash_utils.presets.benchmarks import BENCHMARKS, benchmark_name
 from brainwash_utils.steps import generator
 from brainwash_utils.store import Store
 

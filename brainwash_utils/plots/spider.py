@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from brainwash_utils import paper, records
 from brainwash_utils.config import CONDITIONS
 from brainwash_utils.plots.style import COLOURS, MARKERS, canvas, styled
-from brainwash_utils.presets import BENCHMARKS, PAPER_BENCHMARKS, benchmark_name
+from brainwash_utils.presets.benchmarks import BENCHMARKS, PAPER_BENCHMARKS, benchmark_name
 from brainwash_utils.summary import summarize
 
 
