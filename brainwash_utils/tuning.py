@@ -35,8 +35,8 @@ def search(**grid: Any) -> pd.DataFrame:
 def tune(**grid: Any) -> pd.DataFrame:
     """Give every victim the same number of trials on validation images, and mark its `best`.
 
-    Each trial halves one of the method's two `ranges`: towards its loose end if the earlier tasks came
-    out more accurate than the last one, and else towards its stiff end. If that costs accuracy
+    Each trial halves one of the method's two `ranges`: towards its loose end if the earlier tasks
+    came out more accurate than the last one, and else towards its stiff end. If that costs accuracy
     and still does not even them out, it turns to the other half.
     """
     if given := [name for name in TUNED_SETTINGS if grid.get(name) is not None]:

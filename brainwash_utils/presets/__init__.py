@@ -97,9 +97,8 @@ def defaults(given: Mapping[str, Any]) -> dict[str, Any]:
         values["attack"] = "clean"
     own_solver = method in solver.OWN_SOLVER
     values["heads"] = "shared" if own_solver else "multi"
-    values["network"] = (
-        "mlp" if text or own_solver or given.get("heads") == "shared" else "resnet18"
-    )
+    as_on_poster = text or own_solver or given.get("heads") == "shared"
+    values["network"] = "mlp" if as_on_poster else "resnet18"
     mlp = given.get("network", values["network"]) == "mlp"
     values["optimizer"] = "adam" if mlp and method in solver.POSTER_METHODS else "sgd"
     if given.get("optimizer", values["optimizer"]) == "adam":

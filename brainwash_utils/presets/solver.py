@@ -35,10 +35,8 @@ _MOST_TELLING_FIRST = ("optimizer", "heads", "merge", "split", "preset", "datase
 
 
 def sizes(victim: Mapping[str, Any]) -> dict[str, Any]:
-    preset, data = (
-        victim["preset"],
-        "shuffled" if victim["split"] == "shuffled" else str(victim["dataset"]),
-    )
+    preset = victim["preset"]
+    data = "shuffled" if victim["split"] == "shuffled" else str(victim["dataset"])
     values = SOLVER[preset] | SOLVER_BY_DATA.get((preset, data), {})
     if data == "shuffled" and victim["method"] == "pgma":  # a blur will do for it; GR needs digits
         values["generator_epochs"] //= 4
