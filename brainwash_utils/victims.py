@@ -23,9 +23,12 @@ def _variants(cell: grids.Cell) -> list[grids.Cell]:
     method = cell["method"]
     if method in OWN_SOLVER:
         return [{}, {"inversion": "decoder"}] if method == "pgma" else [{}]
+    posters = [{"network": "mlp", "optimizer": "adam"}]
+    if method == "finetune":
+        return posters
     papers = [{"network": name, "optimizer": "sgd"} for name in NETWORKS]
     if method == "ewc":  # the bridge: it is also run just as the poster's methods are
-        return [{"network": "mlp", "optimizer": "adam"}, *papers]
+        return posters + papers
     return papers if cell["heads"] == "multi" else []
 
 

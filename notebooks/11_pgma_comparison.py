@@ -22,7 +22,7 @@
 #
 # | Compare | What differs |
 # |---|---|
-# | PGMA, GR or IMM with EWC, all (MLP, Adam) | the method |
+# | PGMA, GR, IMM, EWC and unprotected fine-tuning, all (MLP, Adam) | the method |
 # | EWC (MLP, Adam) with EWC (MLP, SGD) | the optimiser |
 # | A regulariser (MLP, SGD) with the same (ResNet, SGD) | the network, and with it BatchNorm |
 
@@ -32,7 +32,7 @@ preset = "demo"
 dataset = None  # MNIST
 seed = 0  # a list such as [0, 1, 2] gives intervals
 device = "auto"
-method = ["pgma", "gr", "imm", "ewc", "afec", "ancl", "mas", "rwalk"]
+method = ["pgma", "gr", "imm", "finetune", "ewc", "afec", "ancl", "mas", "rwalk"]
 heads = ["multi", "shared"]  # with a shared head, EWC stands for all five regularisers
 epsilon = 0.3
 figure_folder = None

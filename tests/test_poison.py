@@ -54,6 +54,15 @@ def test_the_objective_is_the_loss_after_really_training(scene, rng, eta, steps)
     torch.testing.assert_close(objective(draw, batch, noise), expected, atol=1e-12, rtol=0)
 
 
+@pytest.mark.parametrize("method", ["ewc", "pgma"])
+def test_on_the_posters_solver_crafted_noise_beats_uniform_noise_at_the_objective(method):
+    settings = {"method": method, "network": "mlp", "heads": "multi", "inversion": "real"}
+    settings |= {"width": 32, "epochs": 10, "passes": 20, "learning_rate": 0.003}
+    crafted, even = (bw.plan(**TINY | settings, attack=name) for name in ("brainwash", "uniform"))
+    gains = [crafted.gain(plan.poisoned_task()) for plan in (crafted, even)]
+    assert gains[0] > 2 * abs(gains[1])
+
+
 def test_with_a_shared_head_the_step_moves_the_head_that_scores_the_proxies(rng):
     plan = bw.plan(**TINY | {"width": 16}, method="pgma")
     network, objective = plan.victim_network(), plan.objective()
