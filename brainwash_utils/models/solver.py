@@ -22,7 +22,7 @@ def perceptron(*sizes: int, rng: torch.Generator) -> nn.Sequential:
 
 
 class Pixels(nn.Module):
-    """Images as rows. Colour ones are centred: a shared offset would drive most ReLUs dead."""
+    """Images as rows. Colour ones are centred: their common offset stalls training."""
 
     def forward(self, images: Tensor) -> Tensor:
         return images.flatten(1) - 0.5 if images.shape[1] == 3 else images.flatten(1)
