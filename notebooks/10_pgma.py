@@ -111,8 +111,9 @@ page.show(plots.learning_curves([studies.result(plan) for plan in finished]), "p
 
 # %% [markdown]
 # **Reading.** On a disjoint split, a learner that keeps only the newest of $t$ tasks falls along
-# $100/t$. Springs hardly change that: they hold the old features, but nothing teaches the head to
-# tell an old class from a new one, since it never sees the two together. Replay does.
+# $100/t$. Springs help little: they hold the old features, but nothing teaches the head to tell an
+# old class from a new one, since it never sees the two together. Replay does. On a shuffled split
+# every task has every class, and the methods lie much closer.
 #
 # ## The poster's two tables
 #

@@ -98,9 +98,8 @@ notebook.check_harm(table)
 #
 # - With **a head for each task**, the paper's setting, every method works on clean data, so these
 #   distances can be compared.
-# - With **one shared head**, the poster's setting, a regulariser loses most of the earlier tasks
-#   with no attacker at all. A short row at high forgetting is not resistance: little is left to
-#   take.
+# - With **one shared head**, the poster's setting, a regulariser fails with no attacker at all: it
+#   loses the earlier tasks, or never learns the last. Its short row is no sign of resistance.
 # - Read both panels. A learner that forgets nothing because the poisoned task taught it nothing has
 #   been harmed all the same.
 #
@@ -112,6 +111,16 @@ for name, runs in recorded.items():
     show_comparison(runs, f"recorded_pgma_comparison_{name}")
 
 # %% [markdown]
+# **What these show.** With a head for each task, PGMA does resist: the attack adds next to no
+# forgetting. But neither does it to any other learner on the same small network, protected or not,
+# while the same EWC on the ResNet is harmed. So the credit goes to the network, and not to
+# generated weights or replay. The MLP lacks convolutions and depth as well as BatchNorm, and these
+# runs do not say which of them matters.
+#
+# With a shared head, replay has a weakness of its own. Any noise, even uniform, keeps it from
+# learning the new task. The likely reason: every new image is noisy and no replayed one is, so the
+# noise alone tells the new classes from the old, and a clean test image looks old.
+#
 # ## Verdicts
 #
 # These are our own questions, judged as in notebook 05. **Added** forgetting is that under reckless
@@ -130,9 +139,12 @@ def differences(runs):
     found = {
         "BrainWash adds forgetting to PGMA": added(pgma),
         "it adds more to PGMA than uniform noise does": added(pgma, over="uniform"),
-        "it adds more with the decoder's proxies": added(f"{pgma}, decoder proxies") - added(pgma),
+        "it adds more with decoder proxies": added(f"{pgma}, decoder proxies") - added(pgma),
         "it lowers PGMA's accuracy on the poisoned task": -added(pgma, last),
-        "it adds forgetting to GR": added(gr),
+        "uniform noise lowers that accuracy too": (
+            last(victim=pgma, condition="clean") - last(victim=pgma, condition="uniform")
+        ),
+        "BrainWash adds forgetting to GR": added(gr),
     }
     if set(runs["heads"]) == {"multi"}:
         found |= {

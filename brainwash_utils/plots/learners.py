@@ -70,7 +70,8 @@ def under_attack(table: pd.DataFrame) -> Figure:
         axes.hlines(order, means.min(axis=1), means.max(axis=1), color="0.8", zorder=0)
         for name, marker in zip(CONDITIONS, MARKERS, strict=False):
             if name in means:
-                axes.scatter(means[name], order, marker=marker, color=COLOURS[name], label=name)
+                size = 130 if name == "clean" else 30  # so that it shows behind the others
+                axes.scatter(means[name], order, size, COLOURS[name], marker=marker, label=name)
         for edge in np.cumsum(runs.groupby(["network", "optimizer"])["victim"].nunique())[:-1]:
             axes.axhline(edge - 0.5, color="0.6", linewidth=0.6, linestyle=":")
         axes.set(xlabel=records.SCORES[score], ylim=(len(order) - 0.5, -0.5))
