@@ -40,6 +40,8 @@ longest = poster.longest(benchmarks)
 ablated = page.will_run(
     cell | each | {"method": "pgma"} for cell in longest for each in poster.ABLATIONS.values()
 )
+whole, _, unconstrained, *_ = ablated
+(stiffer,) = page.will_run([dict(whole.settings, lam_aux=10 * whole.settings.lam_aux)])
 
 # %% [markdown]
 # ## How does PGMA work?
@@ -79,15 +81,21 @@ notebook.source(learners.PGMA.loss, learners.PGMA.generator_loss)
 
 # %%
 ablation_runs = page.run(ablated, "pgma_ablations")
-whole, _, unconstrained, *_ = ablated
+page.run([stiffer])
 if not whole.holds_text:
-    shown = {"PGMA": whole, "without the generator's constraints": unconstrained}
-    page.show(plots.generated_samples(shown), "pgma_samples")
+    shown = {
+        "λ_aux = 0": unconstrained,
+        "PGMA as tuned": whole,
+        "λ_aux ten times as large": stiffer,
+    }
+    page.show(plots.generated_samples(shown, across=7), "pgma_samples")
 
 # %% [markdown]
-# **Reading.** Go down a column: it is one code, decoded after each task. With the constraints, most
-# codes keep their old image, and some are taken over by a new class. Without them, the newest task
-# takes every code, and nothing of the earlier ones is left to replay.
+# **Reading.** Go down a column: it is one code, decoded after each task. Old and new classes
+# compete for the same codes. On the left the newest task takes them all, and on the right the first
+# task gives up few. The tuned weight lies between, and on little data it can be close to the left.
+# The solver's constraint still helps then, since it keeps the old solver's answers on whatever is
+# replayed.
 #
 # ## How does it compare with the poster's baselines?
 #
@@ -124,9 +132,9 @@ page.show(plots.learning_curves([studies.result(plan) for plan in finished]), "p
 # %% tags=["nbval-ignore-output"]
 def show_tables(runs):
     print(records.provenance(runs))
-    for published in (paper.poster_table_1(), paper.poster_table_2()):
-        if not (layout := poster.table(runs, published)).empty:
-            notebook.display(layout)
+    layouts = [poster.table(runs, t) for t in (paper.poster_table_1(), paper.poster_table_2())]
+    ours_alone = poster.named(runs).pivot_table("mean_accuracy", "learner", "benchmark").round(2)
+    notebook.display(*[layout for layout in layouts if not layout.empty] or [ours_alone])
 
 
 show_tables(table)
@@ -168,6 +176,12 @@ for name, runs in recorded_ablations.items():
     page.show(plots.pgma_ablations(runs), f"recorded_pgma_ablations_{name}")
 
 # %% [markdown]
+# **What these show.** PGMA's MNIST scores reproduce, or come within about a point, with no help
+# from batch-mates. Its lead over the baselines does not: generative replay with the same
+# auto-encoder is about level on MNIST, and ahead on text. Our IMM is far below the poster's, and
+# [understates the method](../docs/results.md#pgmas-poster). The generated weights add little; the
+# constraints do the work.
+#
 # ## Verdicts
 #
 # The poster's claim is that PGMA outperforms each baseline. Differences are judged as in notebook
@@ -178,9 +192,9 @@ for name, runs in recorded_ablations.items():
 def against_baselines(runs):
     accuracy = claims.BySeed(poster.named(runs), "mean_accuracy")
     return {
-        f"PGMA beats {name} on every benchmark": (
+        f"PGMA beats {name} wherever both were run": (
             accuracy("benchmark", learner="PGMA") - accuracy("benchmark", learner=name)
-        )
+        ).dropna()
         for name in poster.LEARNERS
         if name != "PGMA"
     }
