@@ -73,8 +73,9 @@ if on_pgma := [plan for plan in plans if plan.settings.method == "pgma"]:
 
 # %% [markdown]
 # **Reading.** The nearer a block looks to the real images, the better the attacker knows what to
-# harm. With a head for each task, the attacker cannot tell which task a decoded image belongs to,
-# so a row may hold another task's digits that this head happens to be sure of.
+# harm. The decoder draws real-looking digits, but mostly those of the latest task (notebook 10),
+# and the attacker has only the victim's answers to label them by. So a row may hold another task's
+# digits that its head happens to be sure of.
 #
 # ## Who resists?
 #
@@ -112,8 +113,8 @@ for name, runs in recorded.items():
 
 # %% [markdown]
 # **What these show.** With a head for each task, PGMA does resist: the attack adds next to no
-# forgetting. But neither does it to any other learner on the same small network, protected or not,
-# while the same EWC on the ResNet is harmed. So the credit goes to the network, and not to
+# forgetting. But the same is true of every other learner on that small network, protected or not,
+# while EWC on the ResNet is harmed on two seeds of three. That points to the network, and not to
 # generated weights or replay. The MLP lacks convolutions and depth as well as BatchNorm, and these
 # runs do not say which of them matters.
 #
