@@ -12,7 +12,7 @@ import torch
 from PIL import Image
 
 import brainwash_utils as bw
-from brainwash_utils.data import readers, sources
+from brainwash_utils.data import parquet, sources
 from brainwash_utils.store import Store
 from tests.helpers import TINY
 
@@ -107,7 +107,7 @@ def test_files_are_decoded_once_and_again_when_they_change(tmp_path, monkeypatch
     folder = write_parquet(tmp_path / "a")
     first = summary(folder)
     with monkeypatch.context() as patch:
-        patch.setattr(readers, "parquet", lambda *_: pytest.fail("decoded twice"))
+        patch.setattr(parquet, "read", lambda *_: pytest.fail("decoded twice"))
         assert summary(folder) == first
     write_parquet(tmp_path / "a", labels=LABELS[::-1])
     assert summary(folder) != first
