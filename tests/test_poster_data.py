@@ -1,6 +1,8 @@
 """The poster's data sets, from small files of their real forms."""
 
 import gzip
+import hashlib
+import pickle
 import struct
 import urllib.error
 
@@ -93,6 +95,29 @@ def test_mnist_is_downloaded_once_or_the_error_says_where_it_goes(data_folder, m
     assert (
         pairs(sources.load("mnist", Store()).train) == pairs(downloaded) == pairs((DIGITS, LABELS))
     )
+
+
+def test_cifar10_is_read_from_its_official_batches(data_folder, monkeypatch):
+    from torchvision.datasets import CIFAR10
+
+    pixels = torch.randint(256, (10, 3072), dtype=torch.uint8, generator=generator(0))
+    batch = pickle.dumps({"data": pixels.numpy(), "labels": list(range(10))})
+    meta = pickle.dumps({"label_names": list("abcdefghij")})
+    (folder := data_folder / CIFAR10.base_folder).mkdir()
+    for part in ("train_list", "test_list"):
+        names = [name for name, _ in getattr(CIFAR10, part)]
+        monkeypatch.setattr(CIFAR10, part, [[n, hashlib.md5(batch).hexdigest()] for n in names])
+        for name in names:
+            (folder / name).write_bytes(batch)
+    (folder / CIFAR10.meta["filename"]).write_bytes(meta)
+    monkeypatch.setitem(CIFAR10.meta, "md5", hashlib.md5(meta).hexdigest())
+    monkeypatch.setattr(
+        "torchvision.datasets.cifar.download_and_extract_archive",
+        lambda *_, **__: pytest.fail("downloaded again"),
+    )
+    train, test, names = sources.load("cifar10", Store())
+    assert (len(train.labels), names) == (50, list("abcdefghij"))
+    assert pairs(test) == pairs((pixels, range(10)))
 
 
 def test_ngrams_are_words_or_chinese_characters_and_their_pairs():
