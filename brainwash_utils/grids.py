@@ -11,8 +11,10 @@ Cell = dict[str, Any]
 """The settings of one experiment, as given."""
 
 # In other settings a bare comma could be a decimal mark, a thousands mark or part of a path.
-_BARE_LISTS = {"seed", "method", "attack", "mode", "inversion", "attacked_task"}
-_BARE_LISTS |= {"split", "heads", "network", "optimizer", "merge"}
+_BARE_LISTS = (
+    *("seed", "attacked_task", "split", "method", "heads", "network", "optimizer", "merge"),
+    *("attack", "mode", "inversion"),
+)
 
 
 def values(name: str, value: Any) -> list[Any]:

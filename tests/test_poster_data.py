@@ -97,6 +97,17 @@ def test_mnist_is_downloaded_once_or_the_error_says_where_it_goes(data_folder, m
     )
 
 
+@pytest.mark.parametrize("name", ["mnist", "cifar10"])
+def test_nothing_is_downloaded_into_the_working_folder(data_folder, tmp_path, monkeypatch, name):
+    (tmp_path / name).mkdir()
+    monkeypatch.chdir(tmp_path)
+    for module in ("mnist", "cifar"):
+        fetch = f"torchvision.datasets.{module}.download_and_extract_archive"
+        monkeypatch.setattr(fetch, lambda *_, **__: pytest.fail("downloaded"))
+    with pytest.raises(bw.UserError, match=f"The data folder {name} has no"):
+        sources.load(name, Store())
+
+
 def test_cifar10_is_read_from_its_official_batches(data_folder, monkeypatch):
     from torchvision.datasets import CIFAR10
 

@@ -83,7 +83,8 @@ def _locate(name: str) -> Source:
 
 def _idx(name: str, folder: Path, names: list[Path]) -> Source | None:
     place = _only_folder(name, filter(Path.is_file, folder.rglob(f"{mnist.PARTS[0]}*")))
-    if name == "mnist" and not (place and len(mnist.files(place)) == len(mnist.PARTS)):
+    complete = place and len(mnist.files(place)) == len(mnist.PARTS)
+    if name == "mnist" and _downloads_to(folder) and not complete:
         place = mnist.download(folder.parent)
     if place is None:
         return None
@@ -93,7 +94,7 @@ def _idx(name: str, folder: Path, names: list[Path]) -> Source | None:
 
 
 def _cifar(name: str, folder: Path) -> Source | None:
-    if name in readers.CIFAR_FILES:
+    if name in readers.CIFAR_FILES and _downloads_to(folder):
         # If the official files prove to be damaged, reading them fetches them again.
         read = partial(readers.torchvision_cifar, name, folder.parent, download=True)
         files = [folder.parent / part for part in readers.CIFAR_FILES[name]]
@@ -105,6 +106,11 @@ def _cifar(name: str, folder: Path) -> Source | None:
             files = [folder / part for part in parts]
             return Source(files, partial(readers.torchvision_cifar, kind, folder))
     return None
+
+
+def _downloads_to(folder: Path) -> bool:
+    """In BRAINWASH_DATA, yes; beside a folder that a bare name found where we are, no."""
+    return folder.is_absolute()
 
 
 def _side(name: str) -> int | None:
@@ -142,7 +148,7 @@ def _folder(name: str) -> Path:
             raise UserError(f"dataset={name}: there is no data folder at {path.absolute()}.")
         return path
     chosen = os.environ.get("BRAINWASH_DATA")
-    root = Path(chosen or "~/.cache/brainwash/data").expanduser()
+    root = Path(chosen or "~/.cache/brainwash/data").expanduser().absolute()
     benchmark = BENCHMARKS.get(name)
     others = [root / folder for folder in benchmark.folders] if benchmark else []
     others += [] if name in PAPER_BENCHMARKS else [path]
