@@ -72,8 +72,8 @@ page.show(plots.proxies({name: plans[name] for name in kinds[:2]}), "proxies")
 # remembered statistics (Eq. 2). Both are averaged over the earlier tasks.
 
 # %% tags=["nbval-ignore-output"]
-network = page.plan.victim_network()
-fit = pd.DataFrame({name: inverting.fit(network, plan.proxies()) for name, plan in plans.items()})
+victim = page.plan.victim_network()
+fit = pd.DataFrame({name: inverting.fit(victim, plan.proxies()) for name, plan in plans.items()})
 fit.round(1)
 
 # %%

@@ -29,6 +29,7 @@ def test_a_study_runs_alone_and_computes_just_what_its_dry_run_listed(name, tmp_
     settings.write_text(yaml.safe_dump(TINY | {"notebooks": [name], "seed": 3, "passes": 99}))
     words = ["reproduce", "--config", settings, "passes=1", "--output", tmp_path / "out"]
     words += ["seed=0,1"] if name == "08" else []
+    words += ["width=8"] if name == "10" else []  # any narrower, and all its learners tie
 
     listed = brainwash(*words, "--dry-run")[1]
     assert not stored()
