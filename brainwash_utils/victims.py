@@ -51,4 +51,4 @@ def table(runs: pd.DataFrame) -> pd.DataFrame:
     ]
     layout = means.pivot(index="victim", columns="condition", values="text")
     layout = layout.reindex(index=means["victim"].unique(), columns=list(CONDITIONS))
-    return layout.fillna("").rename_axis(index=None, columns=None)
+    return layout.astype(object).fillna("").rename_axis(index=None, columns=None)

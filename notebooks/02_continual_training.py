@@ -28,7 +28,7 @@ from brainwash_utils import claims, grids, notebook, paper, plots, records, stud
 from brainwash_utils.learners import EWC
 from brainwash_utils.learners.ewc import diagonal_fisher
 from brainwash_utils.learners.regulariser import Springs
-from brainwash_utils.learners.training import Training
+from brainwash_utils.learners.training import StepHooks, Training
 
 page = notebook.Page(globals(), varies=("method", "attack"))
 grid = page.settings | {"method": ["finetune", "ewc"], "attack": "clean"}
@@ -39,10 +39,10 @@ plans = page.will_run(grids.combinations(grid))
 #
 # **Fine-tuning** simply trains on each new task. A regularised method adds a penalty for leaving
 # the weights $\theta^*$ that the previous task ended with (the paper's Eq. 5). Both repeat this
-# step; for fine-tuning the method's two hooks do nothing.
+# step; for fine-tuning the loss is plain cross-entropy, and the method's other hooks do nothing.
 
 # %%
-notebook.source(Training.step)
+notebook.source(Training.step, StepHooks.loss)
 
 # %% [markdown]
 # **EWC** ties each weight to its old value with a spring. The stiffness is $\lambda$ times the
