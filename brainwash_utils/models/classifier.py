@@ -15,11 +15,10 @@ class Classifier(nn.Module):
     With `shared_classes`, one head with that many outputs serves every task instead.
     """
 
-    def __init__(
-        self, backbone: nn.Module, features: int, shared_classes: int | None = None
-    ) -> None:
+    def __init__(self, backbone: nn.Module, features: int) -> None:
         super().__init__()
-        self.backbone, self.features, self.shared_classes = backbone, features, shared_classes
+        self.backbone, self.features = backbone, features
+        self.shared_classes: int | None = None
         self.heads = nn.ModuleList()
         self.tasks: list[range] = []
         """The labels of each task so far."""

@@ -25,10 +25,8 @@ def learning_curves(results: Sequence[Result]) -> Figure:
     for place, (benchmark, panel) in enumerate(panels, start=1):
         axes = figure.add_subplot(down, across, place)
         for name, seeds in panel.groupby("learner", sort=False):
-            style, curve = (
-                list(poster.LEARNERS).index(str(name)),
-                np.mean([*seeds["curve"]], axis=0),
-            )
+            style = list(poster.LEARNERS).index(str(name))
+            curve = np.mean([*seeds["curve"]], axis=0)
             numbers = range(1, len(curve) + 1)
             colour = [PALETTE[7], *PALETTE[:3], PALETTE[4], PALETTE[3]][style]
             axes.plot(numbers, curve, marker=MARKERS[style], ms=4, color=colour, label=name)
