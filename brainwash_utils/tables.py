@@ -11,6 +11,7 @@ from brainwash_utils.presets.benchmarks import BENCHMARKS, PAPER_BENCHMARKS, ben
 from brainwash_utils.summary import summarize
 
 _PLACE = ["epsilon", "place"]  # what orders the columns of Table 1
+_PUBLISHED = "paper: CIFAR-100"  # the source of Tables 2 and 3
 _LATEX_TEXT = str.maketrans(
     {sign: f"\\{sign}" for sign in "{}$&#_%"}
     | {"\\": r"\textbackslash{}", "^": r"\^{}", "~": r"\~{}"}
@@ -58,13 +59,16 @@ def with_variants(runs: pd.DataFrame) -> pd.DataFrame:
 
 
 def table_3(runs: pd.DataFrame) -> pd.DataFrame:
-    return beside(runs, paper.table_3(), ["condition", "attacked_task"])
+    """Each source names its number of tasks, since task 10 of 10 is not task 10 of 20."""
+    layout = beside(runs, paper.table_3(), ["condition", "attacked_task"])
+    tasks = {_source(runs): runs["tasks"].iloc[0], _PUBLISHED: 20}
+    return layout.rename(index=lambda source: f"{source}, {tasks[source]} tasks", level=0)
 
 
 def beside(runs: pd.DataFrame, published: pd.DataFrame, by: list[str]) -> pd.DataFrame:
     """Tables 2 and 3: forgetting, with a column for each value of the last of `by`."""
     ours = summarize(runs, by).assign(source=_source(runs))
-    cells = pd.concat([ours, published.assign(source="paper: CIFAR-100")])
+    cells = pd.concat([ours, published.assign(source=_PUBLISHED)])
     cells["text"] = [
         *(cell_text(cell, "forgetting") for cell in ours.to_dict("records")),
         *published["forgetting"].map("{:g}".format),  # with the paper's own digits

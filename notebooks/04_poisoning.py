@@ -172,10 +172,12 @@ notebook.verdict(
 #
 # The bars are our recorded runs at the `small` preset: the paper's ten tasks, with a narrower
 # network, less training and a far shorter attack. The diamonds are **the paper's numbers**, at full
-# scale. The settings differ, so compare the pattern and not the heights.
+# scale. The settings differ, so compare the pattern and not the heights. The cautious bar lacks
+# seed 0.
 
 # %%
-recorded = records.recorded("small").query("method == 'ewc'")
+recorded = records.recorded_scales("table_1")["small_cifar100"]
+recorded = recorded.query("method == 'ewc' and epsilon == 0.3")
 published = paper.conditions("cifar100", "ewc", epsilon=0.3)
 page.show(plots.forgetting(recorded, published), "recorded_small")
 notebook.scores(recorded)

@@ -47,10 +47,11 @@ def test_a_folders_name_stays_text_in_latex():
 
 def test_table_3_stands_beside_the_papers():
     runs = fake_runs(condition=["clean", "reckless"], attacked_task=3, forgetting=[1, 9])
-    layout = tables.beside(runs, paper.table_3(), ["condition", "attacked_task"])
+    layout = tables.table_3(runs)
     assert list(layout) == [3, 10, 15, 20]
-    assert layout.loc[OURS, "reckless"].tolist() == ["9.0", "", "", ""]
-    assert layout.loc["paper: CIFAR-100", "reckless"].tolist() == ["", "17.47", "14.61", "14.04"]
+    assert layout.loc[f"{OURS}, 5 tasks", "reckless"].tolist() == ["9.0", "", "", ""]
+    published = layout.loc["paper: CIFAR-100, 20 tasks", "reckless"]
+    assert published.tolist() == ["", "17.47", "14.61", "14.04"]
 
 
 def test_the_posters_tables_line_up():
