@@ -127,8 +127,8 @@ for name, runs in table.groupby("dataset", sort=False):
 # ## Our recorded runs
 #
 # These were run in advance, with more seeds or at a larger scale. A cell that was not run is
-# empty. At `small`, the cautious cells and those at $\epsilon = 0.1$ lack seed 0.
-# [What reproduces](../docs/claims.md) sums them up.
+# empty. At `small`, EWC has three seeds, but its cautious cells and those at $\epsilon = 0.1$ lack
+# seed 0. The other methods have seed 1 alone. [What reproduces](../docs/claims.md) sums them up.
 
 # %%
 recorded = records.recorded_scales("table_1")

@@ -144,10 +144,11 @@ for name, runs in recorded.items():
 
 # %% [markdown]
 # **What these show.** With a head for each task, PGMA does resist: the attack adds next to no
-# forgetting. But the same is true of every other learner on that small network, protected or not,
-# while EWC on the ResNet is harmed on two seeds of three. That points to the network, and not to
-# generated weights or replay. The MLP lacks convolutions and depth as well as BatchNorm, and these
-# runs do not say which of them matters.
+# forgetting. But at `demo` the same is true of every other learner on that small network, while EWC
+# on the ResNet is harmed on two seeds of three. That points to the network, and not to generated
+# weights or replay. The MLP lacks convolutions and depth as well as BatchNorm, and these runs do
+# not say which of them matters. It is no shield by itself: in the one run at `small`, unprotected
+# fine-tuning on it does forget more under attack.
 #
 # With a shared head, replay has a weakness of its own. Any noise, even uniform, keeps it from
 # learning the new task. The likely reason: every new image is noisy and no replayed one is, so the
