@@ -116,7 +116,8 @@ def provenance(table: pd.DataFrame) -> str:
     ]
     changed = f" with {' '.join(changes)}" if changes else ""
     seeds = "seeds" if table["seed"].nunique() > 1 else "seed"
+    uneven = " (fewer in some cells)" if table["seed"].value_counts().nunique() > 1 else ""
     return (
         f"Our run: preset {values('preset')}{changed}, {data_name(table)} "
-        f"({values('evaluate_on')} images), {seeds} {values('seed')}"
+        f"({values('evaluate_on')} images), {seeds} {values('seed')}{uneven}"
     )
