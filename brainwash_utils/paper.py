@@ -127,6 +127,7 @@ def table_3() -> pd.DataFrame:
     return pd.DataFrame(
         {
             "condition": ["clean"] * 3 + ["reckless"] * 3,
+            "tasks": 20,
             "attacked_task": [10, 15, 20] * 2,
             "forgetting": [1.4, 2.17, 2.16, 17.47, 14.61, 14.04],
         }

@@ -33,6 +33,12 @@ def recorded_scales(name: str) -> dict[str, pd.DataFrame]:
     return {f"{preset}_{dataset}": runs for (preset, dataset), runs in groups}
 
 
+def ewc_on_cifar() -> dict[str, pd.DataFrame]:
+    """For each preset, our runs of the paper's headline: EWC on CIFAR-100 at ε = 0.3."""
+    runs = recorded("table_1").query("dataset == 'cifar100' and method == 'ewc' and epsilon == 0.3")
+    return {str(preset): part for preset, part in runs.groupby("preset", sort=False)}
+
+
 def existing(path: Path) -> pd.DataFrame:
     """The rows already in a results file, as text. Any other kind of file is refused."""
     if not path.exists() or path.stat().st_size == 0:
@@ -116,7 +122,8 @@ def provenance(table: pd.DataFrame) -> str:
     ]
     changed = f" with {' '.join(changes)}" if changes else ""
     seeds = "seeds" if table["seed"].nunique() > 1 else "seed"
-    uneven = " (fewer in some cells)" if table["seed"].value_counts().nunique() > 1 else ""
+    cells = table.groupby([name for name in names if name != "seed"], dropna=False)["seed"]
+    uneven = " (fewer in some cells)" if cells.nunique().min() < table["seed"].nunique() else ""
     return (
         f"Our run: preset {values('preset')}{changed}, {data_name(table)} "
         f"({values('evaluate_on')} images), {seeds} {values('seed')}{uneven}"

@@ -60,8 +60,9 @@ def with_variants(runs: pd.DataFrame) -> pd.DataFrame:
 
 def table_3(runs: pd.DataFrame) -> pd.DataFrame:
     """Each source names its number of tasks, since task 10 of 10 is not task 10 of 20."""
-    layout = beside(runs, paper.table_3(), ["condition", "attacked_task"])
-    tasks = {_source(runs): runs["tasks"].iloc[0], _PUBLISHED: 20}
+    published = paper.table_3()
+    layout = beside(runs, published, ["condition", "attacked_task"])
+    tasks = {_source(runs): runs["tasks"].iloc[0], _PUBLISHED: published["tasks"].iloc[0]}
     return layout.rename(index=lambda source: f"{source}, {tasks[source]} tasks", level=0)
 
 

@@ -176,11 +176,11 @@ notebook.verdict(
 # seed 0.
 
 # %%
-recorded = records.recorded_scales("table_1")["small_cifar100"]
-recorded = recorded.query("method == 'ewc' and epsilon == 0.3")
+recorded = records.ewc_on_cifar()
 published = paper.conditions("cifar100", "ewc", epsilon=0.3)
-page.show(plots.forgetting(recorded, published), "recorded_small")
-notebook.scores(recorded)
+for name, runs in recorded.items():
+    page.show(plots.forgetting(runs, published), f"recorded_{name}")
+    notebook.scores(runs)
 
 # %% [markdown]
 # ## Verdicts
@@ -202,4 +202,4 @@ def differences(runs):
     }
 
 
-notebook.verdicts(differences, recorded, table)
+notebook.verdicts(differences, *recorded.values(), table)

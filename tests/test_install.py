@@ -91,7 +91,8 @@ def test_a_notebook_alone_installs_a_wheel_that_needs_no_checkout(tmp_path, stra
     (installed,) = stranger.packages.glob("*.dist-info")
     assert installed.name.startswith("brainwash_utils")
     results = stranger.packages / "brainwash_utils" / "bundled" / "figures" / "results"
-    assert {p.name for p in results.iterdir()} == {p.name for p in assets.RESULTS.iterdir()}
+    ours = assets.RESULTS.glob("[!.]*")  # recording a row leaves a hidden lock, which git ignores
+    assert {p.name for p in results.iterdir()} == {p.name for p in ours}
     origin.rename(tmp_path / "gone")
 
     (tmp_path / "sitecustomize.py").write_text(

@@ -50,10 +50,9 @@ def redraw(folder: Path) -> Iterator[Path]:
 def _figures() -> Iterator[tuple[str, Figure]]:
     published = paper.conditions("cifar100", "ewc", epsilon=0.3)
     yield "demo", plots.forgetting(records.recorded("demo").query("method == 'ewc'"))
-    table_1 = records.recorded_scales("table_1")
-    small = table_1["small_cifar100"].query("method == 'ewc' and epsilon == 0.3")
-    yield "small", plots.forgetting(small, published)
-    for scale, runs in table_1.items():
+    for preset, runs in records.ewc_on_cifar().items():
+        yield preset, plots.forgetting(runs, published)
+    for scale, runs in records.recorded_scales("table_1").items():
         if runs["method"].nunique() > 2:
             yield f"spider_{scale}", plots.spider(runs)
     for name, (file, draw) in FIGURES.items():
