@@ -203,7 +203,7 @@ for name, runs in recorded_swaps.items():
 #   negative. Notebook 13's recalibration is the cleaner test there.
 # - **Crops may be an exception.** With them, the colour shift's harm lasted on two seeds of three.
 #   Forgetting on clean data varies too, so that is a lead and not yet a finding.
-# - **It is untested at the paper's scale**, where the attack is given far more passes.
+# - **At the paper's scale it has one seed**, and a BrainWash far weaker than the published one.
 #
 # ## Earlier work
 #

@@ -212,9 +212,9 @@ notebook.verdicts(differences, table)
 # ## Our recommendation
 #
 # **Keep a few dozen trusted images of each task, and recalibrate BatchNorm on them before you
-# test.** In our runs that removed nearly all the added forgetting, and cost no clean accuracy. If
-# you may train on those images too, replay does as well. If you may keep none, no defence here is
-# free: try GroupNorm, with a λ searched for it. Either way, check the new task on clean images of
-# your own, and do not take the detector's silence for safety.
+# test.** In our runs that removed nearly all the added forgetting, and cost under a point of clean
+# accuracy. If you may train on those images too, replay does as well. If you may keep none, no
+# defence here is free: try GroupNorm, with a λ searched for it. Either way, check the new task on
+# clean images of your own, and do not take the detector's silence for safety.
 #
 # Next: [14, audit your own learner](14_audit_your_own.ipynb).
