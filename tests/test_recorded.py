@@ -76,8 +76,8 @@ def test_redrawing_gives_the_committed_files_without_a_store(brainwash, empty_st
 def test_a_caption_says_if_some_cells_have_fewer_seeds():
     runs = fake_runs(method=["ewc", "ewc", "mas", "mas"], seed=[0, 1, 0, 1], forgetting=1)
     assert records.provenance(runs).endswith("seeds 0, 1")
-    for part in (runs[:3], runs[1:3]):
-        assert records.provenance(part).endswith("(fewer in some cells)")
+    assert records.provenance(runs[:3]).endswith("seeds 0, 1 (fewer in some cells)")
+    assert records.provenance(runs[::3]).endswith("seeds 0, 1 (fewer in some cells)")
 
 
 def test_a_gap_leaves_out_runs_that_have_no_counterpart():
