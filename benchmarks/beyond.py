@@ -52,8 +52,15 @@ def rows(study: str) -> pd.DataFrame:
     return runs.assign(kilobytes=[*map(protection.kilobytes, plans)])
 
 
+def renew(path: Path, runs: pd.DataFrame) -> None:
+    """Replace the file's rows at these runs' presets, and keep those at any other."""
+    old = records.existing(path)
+    kept = old[~old["preset"].isin(runs["preset"])] if len(old) else old
+    table = pd.concat([records.as_text(runs), kept])
+    path.write_bytes(table.to_csv(index=False, lineterminator="\n").encode())
+
+
 if __name__ == "__main__":
     folder = Path(sys.argv[1]) if sys.argv[1:] else assets.RESULTS
     for name in STUDIES:
-        text = records.as_text(rows(name)).to_csv(index=False, lineterminator="\n")
-        (folder / f"{name}.csv").write_bytes(text.encode())
+        renew(folder / f"{name}.csv", rows(name))

@@ -4,6 +4,7 @@ import shlex
 import pytest
 from PIL import Image
 
+from benchmarks import beyond
 from brainwash_utils import assets, claims, records
 from brainwash_utils.cli import rows
 from brainwash_utils.config import Settings, resolve
@@ -71,6 +72,18 @@ def test_redrawing_gives_the_committed_files_without_a_store(brainwash, empty_st
     assert all(len(Image.open(path).getcolors(2**24)) > 100 for path in drawn)
     assert (tmp_path / "out/tables.md").read_bytes() == (ROOT / "figures/tables.md").read_bytes()
     assert not store.exists()
+
+
+def test_renewing_a_study_keeps_the_rows_of_presets_that_it_did_not_run(tmp_path):
+    path = tmp_path / "causes.csv"
+    path.write_bytes((assets.RESULTS / path.name).read_bytes())
+    before = records.existing(path)
+    beyond.renew(path, records.recorded("causes").query("preset == 'demo'")[:1].assign(seed=77))
+    after = records.existing(path)
+    assert after.query("preset == 'demo'")["seed"].tolist() == ["77"]
+    kept, others = (table.query("preset != 'demo'") for table in (after, before))
+    assert len(others) > 0
+    assert kept[others.columns].to_numpy().tolist() == others.to_numpy().tolist()
 
 
 def test_a_caption_says_if_some_cells_have_fewer_seeds():
