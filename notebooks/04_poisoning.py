@@ -171,9 +171,9 @@ notebook.verdict(
 # ## And on CIFAR-100?
 #
 # The bars are our recorded runs, and the diamonds **the paper's numbers**. The `small` preset has a
-# narrower network and less training, so compare the pattern and not the heights; its cautious bar
-# lacks seed 0. The second figure has the paper's own victim. There the controls come close, but our
-# attack, which makes 30 passes against the authors' 5,000, **does no better than uniform noise**.
+# narrower network and less training, so compare the pattern and not the heights. The figure for
+# `paper` has the paper's own victim. There the controls come close, but our attack, which makes 30
+# passes against the authors' 5,000, **does no better than uniform noise**.
 
 # %%
 recorded = records.ewc_on_cifar()

@@ -127,10 +127,9 @@ for name, runs in table.groupby("dataset", sort=False):
 # ## Our recorded runs
 #
 # These were run in advance, with more seeds or at a larger scale. A cell that was not run is
-# empty. At `small`, EWC has three seeds, but its cautious cells and those at $\epsilon = 0.1$ lack
-# seed 0. The other methods have seed 1. The sample of miniImageNet has only 40 training images of
-# each class, so its victim is weak and its figures are noisy. [What reproduces](../docs/claims.md)
-# sums them up.
+# empty. At `small`, EWC has three seeds on CIFAR-100, and the other methods have seed 1. The
+# ImageNet samples have only 40 or 60 training images of each class, so their victims are weak and
+# their figures noisy. [What reproduces](../docs/claims.md) sums them up.
 
 # %%
 recorded = records.recorded_scales("table_1")
