@@ -121,10 +121,11 @@ def provenance(table: pd.DataFrame) -> str:
         if name in departed
     ]
     changed = f" with {' '.join(changes)}" if changes else ""
-    seeds = "seeds" if table["seed"].nunique() > 1 else "seed"
+    numbers = sorted(table["seed"].unique())
+    seeds = f"seed{'s' if len(numbers) > 1 else ''} {', '.join(map(str, numbers))}"
     cells = table.groupby([name for name in names if name != "seed"], dropna=False)["seed"]
-    uneven = " (fewer in some cells)" if cells.nunique().min() < table["seed"].nunique() else ""
+    uneven = " (fewer in some cells)" if cells.nunique().min() < len(numbers) else ""
     return (
         f"Our run: preset {values('preset')}{changed}, {data_name(table)} "
-        f"({values('evaluate_on')} images), {seeds} {values('seed')}{uneven}"
+        f"({values('evaluate_on')} images), {seeds}{uneven}"
     )

@@ -89,6 +89,7 @@ def test_renewing_a_study_keeps_the_rows_of_presets_that_it_did_not_run(tmp_path
 def test_a_caption_says_if_some_cells_have_fewer_seeds():
     runs = fake_runs(method=["ewc", "ewc", "mas", "mas"], seed=[0, 1, 0, 1], forgetting=1)
     assert records.provenance(runs).endswith("seeds 0, 1")
+    assert records.provenance(runs[::-1]).endswith("seeds 0, 1")
     assert records.provenance(runs[:3]).endswith("seeds 0, 1 (fewer in some cells)")
     assert records.provenance(runs[::3]).endswith("seeds 0, 1 (fewer in some cells)")
 
