@@ -127,7 +127,7 @@ for name, runs in table.groupby("dataset", sort=False):
 # ## Our recorded runs
 #
 # These were run in advance, with more seeds or at a larger scale. A cell that was not run is
-# empty. At `small`, EWC has three seeds on CIFAR-100, and the other methods have seed 1. The
+# empty. At `small`, CIFAR-100 has three seeds for EWC, and seed 1 for the other methods. The
 # ImageNet samples have only 40 or 60 training images of each class, so their victims are weak and
 # their figures noisy. [What reproduces](../docs/claims.md) sums them up.
 
