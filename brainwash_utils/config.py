@@ -154,6 +154,8 @@ class Settings(BaseModel):
     passes: Count
     attack_batch_size: Several
     attack_head: Literal["fixed", "fresh"] = "fixed"
+    noise_step: Positive = 0.15
+    probe_width: Positive = 0.15
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -11,7 +11,7 @@ from brainwash_utils.summary import summarize
 
 OF_THE_ATTACK = (
     *("attack", "mode", "eta", "epsilon", "injection_rate", "inversion", "solver"),
-    *("unrolled_steps", "passes", "attack_batch_size", "attack_head"),
+    *("unrolled_steps", "passes", "attack_batch_size", "attack_head", "noise_step", "probe_width"),
 )
 FORGETTING = ("forgetting", "lasting_forgetting", "with_old_statistics", "with_old_weights")
 NOTABLE = 5.0

@@ -24,6 +24,7 @@ INVERSION = ("preset", "seed", "inversion", "proxies_per_task", "inversion_steps
 POISONING = (
     *("preset", "seed", "attack", "mode", "eta", "epsilon", "injection_rate"),
     *("solver", "unrolled_steps", "passes", "attack_batch_size", "attack_head"),
+    *("noise_step", "probe_width"),
 )
 
 

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from brainwash_utils.attacks import poison
 from brainwash_utils.attacks.objective import Objective
-from brainwash_utils.attacks.solvers import SOLVERS, Aim, Fast
+from brainwash_utils.attacks.solvers import Aim, Exact, Fast
 from brainwash_utils.attacks.statistics import Statistics
 from brainwash_utils.attacks.unguarded import Unguarded, expected_stiffness
 from brainwash_utils.config import Settings
@@ -47,13 +47,19 @@ def noise_for(
     if objective is None:
         noise = poison.CONTROLS[settings.attack](touched.images, epsilon, seed)
     elif settings.attack == "brainwash":
-        solver = SOLVERS[settings.solver]
+        solver = _solver(settings)
         noise = poison.brainwash(objective, touched, epsilon, settings.passes, solver, seed, loop)
     else:
         return _ours(settings, objective, task, rows, loop)
     if whole:
         return noise
     return torch.zeros_like(task.images).index_copy_(0, rows.to(noise.device), noise)
+
+
+def _solver(settings: Settings) -> Exact | Fast:
+    if settings.solver == "exact":
+        return Exact()
+    return Fast(first_width=settings.probe_width, first_step=settings.noise_step)
 
 
 def _ours(
@@ -65,9 +71,9 @@ def _ours(
     alone, and `statistics` stays at its start, which is uniform noise.
     """
     attack, seed = settings.attack, settings.seed
-    solver = LONG_STEPS if attack == "statistics" else SOLVERS[settings.solver]
+    solver = LONG_STEPS if attack == "statistics" else _solver(settings)
     if attack == "unguarded":
-        solver = Unguarded(stiffness=expected_stiffness(objective, seed))
+        solver = Unguarded(**vars(solver), stiffness=expected_stiffness(objective, seed))
     aims: list[Aim] = [] if attack == "statistics" else [partial(solver.gradients, objective)]
     if attack != "unguarded" and batch_norms(objective.network):
         aims.append(Statistics(objective.network, objective.proxies, task, objective.eta).gradients)

@@ -56,6 +56,7 @@ class Objective:
             self._head = self.network.head(None)
         elif not fresh_heads:
             self._head = network.new_head(classes, generator(seed, "attacker"))
+        self.noise_gradient = replayed(self._noise_gradient, network.device)
         self.outer_gradient = replayed(self._outer_gradient, network.device)
         self.input_gradient = replayed(self._input_gradient, network.device)
 
@@ -97,6 +98,11 @@ class Objective:
     def task_loss(self, weights: Weights, batch: Examples) -> Tensor:
         logits = linear(self._features(weights, batch.images), *weights[-2:])
         return cross_entropy(logits, batch.labels)
+
+    def _noise_gradient(self, draw: Draw, clean: Examples, noise: Tensor) -> Tensor:
+        """The objective's own gradient, which is of second order."""
+        noise = noise.detach().requires_grad_()
+        return torch.autograd.grad(self(draw, clean, noise), noise)[0]
 
     def _outer_gradient(self, draw: Draw, clean: Examples, noise: Tensor) -> Weights:
         """v: the gradient of the outer loss, at the stepped weights."""

@@ -35,8 +35,7 @@ class Exact:
         self, objective: Objective, batches: Batches, progress: float, rng: torch.Generator
     ) -> Iterator[Tensor]:
         for clean, noise in batches:
-            noise = noise.detach().requires_grad_()
-            (gradient,) = torch.autograd.grad(objective(objective.draw(rng), clean, noise), noise)
+            gradient = objective.noise_gradient(objective.draw(rng), clean, noise)
             # A clamped pixel has no gradient. Versions of torch disagree on one right at the edge.
             pixels = poisoned(clean, noise).images
             yield gradient * ((pixels > 0) & (pixels < 1))
@@ -53,8 +52,8 @@ class Fast:
     narrows as the passes go by, so that the last ones climb something close to the true objective.
     """
 
-    first_width: float = 0.15  # h, along the unit vector; it shrinks geometrically to the last
-    last_width: float = 0.03
+    first_width: float = 0.15  # h, along the unit vector
+    narrowing: float = 0.2  # h shrinks geometrically to this share of the first
     batches_per_direction: int = 6  # v changes slowly, so batches share it
     first_step: float = 0.15  # as a share of ε; it decays to zero
     momentum: float = 0.7
@@ -69,7 +68,7 @@ class Fast:
     def gradients(
         self, objective: Objective, batches: Batches, progress: float, rng: torch.Generator
     ) -> Iterator[Tensor]:
-        width = self.first_width * (self.last_width / self.first_width) ** progress
+        width = self.first_width * self.narrowing**progress
         for index, (clean, noise) in enumerate(batches):
             if index % self.batches_per_direction == 0:
                 behind, ahead = self.probes(objective, clean, noise, width, rng)

@@ -98,6 +98,8 @@ class Poison(Tampering):
                 cost += 1.5 if settings.solver == "fast" else 4.5 * settings.unrolled_steps
                 recipe |= settings.pick("solver", "unrolled_steps")
                 recipe |= {} if task.shared_classes else settings.pick("attack_head")
+                for name in ("noise_step", "probe_width") if settings.solver == "fast" else ():
+                    recipe |= settings.pick_changed(name)
             images = len(self.rows) if settings.attack == "brainwash" else count
             self.work = cost * images * settings.passes
         super().__init__(
