@@ -44,7 +44,7 @@ def _rings(axes: PolarAxes, cells: pd.DataFrame, methods: list[str], score: str)
         ring = cells[cells["condition"] == condition].set_index("method")[score]
         if not ring.empty:
             radii = [ring.get(method, np.nan) for method in [*methods, methods[0]]]
-            size = 10 if condition == "clean" else 5  # or uniform noise's ring would often hide it
+            size = 10 if condition in ("clean", "cautious") else 5  # the next ring is often on top
             axes.plot(angles, radii, marker=marker, ms=size, c=COLOURS[condition], label=condition)
     incomplete = set(cells.loc[cells["missing"] != "", "method"])
     names = [
