@@ -5,8 +5,8 @@ import pytest
 import torch
 
 import brainwash_utils as bw
-from benchmarks import attack, harness, literal, report
-from brainwash_utils.attacks import inversion
+from benchmarks import attack, budget, harness, literal, report
+from brainwash_utils.attacks import inversion, poison
 from brainwash_utils.attacks.objective import Objective
 from brainwash_utils.attacks.solvers import SOLVERS
 from brainwash_utils.data.images import Examples
@@ -54,3 +54,17 @@ def test_contenders_take_turns_and_a_resumed_race_keeps_its_rows(tmp_path, monke
     rows = harness.run(harness.Race("", contenders, rounds=2), path, resume=True)
     assert order == ["a0", "b0", "a1", "b1"]
     assert len(rows) == len(pd.read_csv(path)) == 4
+
+
+def test_measuring_the_exact_solver_on_its_way_does_not_change_its_noise(monkeypatch):
+    monkeypatch.setattr(budget, "EXACT_PASSES", (1, 3))
+    plan = bw.plan(**TINY)
+    objective = plan.objective()
+    batch = plan.attacked_task.train.take(slice(objective.batch_size)).on("cpu")
+    *_, (_, _, early), (_, _, late) = budget.noises(plan, objective, batch)
+    assert torch.equal(late, poison.brainwash(objective, batch, 0.3, 3, SOLVERS["exact"]))
+    assert not torch.equal(early, late)
+
+    rows = {row["noise"]: row for row in budget.rows(plan)}
+    assert rows["clean"]["share_of_epsilon"] == 0
+    assert 0 < rows["uniform"]["share_of_epsilon"] < rows["sign"]["share_of_epsilon"] <= 1
