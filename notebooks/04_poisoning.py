@@ -88,7 +88,7 @@ plans = {plan.settings.condition: plan for plan in experiments}
 # The **exact** solver differentiates through that step, which takes second derivatives.
 
 # %%
-notebook.source(Objective.unroll, Exact.gradients)
+notebook.source(Objective.unroll, Objective._noise_gradient, Exact.gradients)
 
 # %% [markdown]
 # The **fast** solver is ours, and the default. Let $v$ be the gradient of the attacker's objective
