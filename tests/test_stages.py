@@ -77,8 +77,6 @@ CHANGES = {
     "passes": 1,
     "attack_batch_size": 6,
     "attack_head": "fresh",
-    "noise_step": 0.5,
-    "probe_width": 0.6,
     "split": "shuffled",
     "heads": "shared",
     "network": "mlp",
@@ -89,6 +87,7 @@ CHANGES = {
     "precision": "bfloat16",
 }
 OWN_CHANGES = {
+    "ewc": {"noise_step": 0.5, "probe_width": 0.6},  # CHANGES start from the exact solver
     "pgma": {
         "lam": 3,
         "lam_aux": 7,
