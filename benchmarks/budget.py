@@ -15,8 +15,9 @@ from torch import Tensor
 
 from brainwash_utils import records, studies
 from brainwash_utils.attacks import poison
+from brainwash_utils.attacks.choice import fast_solver
 from brainwash_utils.attacks.objective import Objective, poisoned
-from brainwash_utils.attacks.solvers import Exact, Fast
+from brainwash_utils.attacks.solvers import Exact
 from brainwash_utils.data.images import Examples
 from brainwash_utils.defences.statistics import estimated_statistics, with_state
 from brainwash_utils.learners.base import accuracy
@@ -33,7 +34,7 @@ def noises(plan: Plan, objective: Objective, batch: Examples) -> Iterator[tuple[
     yield "clean", 0, torch.zeros_like(batch.images)
     for name, control in poison.CONTROLS.items():
         yield name, 0, control(batch.images, epsilon, seed)
-    fast = Fast(first_width=plan.settings.probe_width, first_step=plan.settings.noise_step)
+    fast = fast_solver(plan.settings)
     yield "fast", passes, poison.brainwash(objective, batch, epsilon, passes, fast, seed)
     done, noise = 0, poison.uniform_noise(batch.images, epsilon, seed)
 

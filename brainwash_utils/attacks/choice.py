@@ -56,10 +56,12 @@ def noise_for(
     return torch.zeros_like(task.images).index_copy_(0, rows.to(noise.device), noise)
 
 
-def _solver(settings: Settings) -> Exact | Fast:
-    if settings.solver == "exact":
-        return Exact()
+def fast_solver(settings: Settings) -> Fast:
     return Fast(first_width=settings.probe_width, first_step=settings.noise_step)
+
+
+def _solver(settings: Settings) -> Exact | Fast:
+    return Exact() if settings.solver == "exact" else fast_solver(settings)
 
 
 def _ours(
